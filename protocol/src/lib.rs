@@ -1,0 +1,32 @@
+//! Messages, limits and codec of the sidelock wire protocol, which `protocol.md` specifies.
+
+mod codec;
+mod decode;
+mod error;
+mod key;
+pub mod limits;
+mod moment;
+mod reply;
+mod report;
+mod request;
+mod socket;
+
+pub use codec::{FrameError, Frames, encode_reply, encode_request};
+pub use decode::{BadRequest, decode_request};
+pub use error::{ErrorKind, Refusal};
+pub use key::{GrantId, Key, KeyError, RequestId, Token};
+pub use moment::Moment;
+pub use reply::{
+    Checked, Done, Forced, Granted, Incoming, LossReason, Scope, Welcome, decode_body,
+    decode_incoming, encode_lost, encode_refusal,
+};
+pub use report::{
+    Holder, HolderKind, HolderState, Listing, Lock, Status, StoreHolder, StoreStatus, Whereabouts,
+};
+pub use request::{
+    Acquire, Cancel, Check, Hello, List, Mode, ModeName, Release, Request, Resume, Target,
+};
+pub use socket::default_socket;
+
+/// The protocol version that `hello` carries.
+pub const VERSION: u32 = 1;

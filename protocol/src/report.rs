@@ -1,0 +1,93 @@
+//! What the daemon tells an operator.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Key, Scope, Token};
+
+/// The reply to `list`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Listing {
+    pub locks: Vec<Lock>,
+    pub more: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Lock {
+    pub key: Key,
+    pub holders: Vec<Holder>,
+    pub waiters: u64,
+}
+
+/// A holder on this host.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Holder {
+    pub client: String,
+    pub pid: i32,
+    pub uid: u32,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub owner: Option<String>,
+    pub mode: String,
+    pub age_ms: u64,
+    pub token: Token,
+    pub state: HolderState,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum HolderState {
+    Held,
+    Lost,
+    Kept,
+}
+
+/// The reply to `who`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Whereabouts {
+    pub local: Lock,
+    pub holders: Vec<StoreHolder>,
+}
+
+/// A holder as the store knows it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct StoreHolder {
+    pub kind: HolderKind,
+    pub name: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ttl_ms: Option<u64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum HolderKind {
+    Sidelock,
+    Redisson,
+    #[serde(other)]
+    Foreign,
+}
+
+/// The reply to `status`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Status {
+    pub version: String,
+    pub pid: u32,
+    pub host: String,
+    pub uptime_ms: u64,
+    pub lease_ms: u64,
+    pub scope: Scope,
+    pub connections: u64,
+    pub grants: u64,
+    pub keys: u64,
+    pub waiting: u64,
+    pub stores: Vec<StoreStatus>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct StoreStatus {
+    pub name: String,
+    pub url: String,
+    pub scope: Scope,
+    pub up: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub problem: Option<String>,
+    pub warnings: Vec<String>,
+}
