@@ -1,0 +1,5 @@
+//! The sidelock daemon. This library exists for the binary and its tests, and is no public API.
+
+pub mod claim;
+pub mod settings;
+pub mod store;

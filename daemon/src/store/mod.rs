@@ -1,0 +1,31 @@
+//! The Store seam. A store is a task that takes the commands and sends the events of [`crate::claim`].
+
+mod embedded;
+mod seam;
+
+pub use seam::{Context, Message, Opened, Outlet, Store, StoreConfig, StoreError};
+
+type Open = fn(&StoreConfig, Context) -> Result<Opened, StoreError>;
+
+/// Each store, by the URL schemes that it answers to.
+const STORES: &[(&[&str], Open)] = &[(&["embedded"], embedded::open)];
+
+/// The URL of the store that needs no server.
+pub const EMBEDDED_URL: &str = "embedded";
+
+/// Checks the config and prepares the store. Nothing connects until [`Opened::task`] runs.
+pub fn open(config: &StoreConfig, context: Context) -> Result<Opened, StoreError> {
+    let scheme = config.url.split(':').next().unwrap_or_default();
+    let known = |schemes: &[&str]| schemes.iter().any(|name| name.eq_ignore_ascii_case(scheme));
+    match STORES.iter().find(|(schemes, _)| known(schemes)) {
+        Some((_, open)) => open(config, context),
+        None => {
+            let schemes: Vec<_> =
+                STORES.iter().flat_map(|(schemes, _)| *schemes).copied().collect();
+            Err(StoreError(format!(
+                "a store URL looks like redis://host:6379, and starts with one of: {}",
+                schemes.join(", ")
+            )))
+        }
+    }
+}

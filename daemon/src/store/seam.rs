@@ -1,0 +1,110 @@
+//! What every store is given, and what it gives back.
+//!
+//! The channels have no bound of their own. Each end drains its channel without waiting on the
+//! network, and every message belongs to a claim or a query, which the daemon's limits count.
+
+use std::{fmt, path::PathBuf, time::Duration};
+
+use futures_util::future::BoxFuture;
+use sidelock_protocol::{Key, Refusal, Scope, StoreHolder};
+use tokio::sync::{mpsc, oneshot};
+
+use crate::claim::{Command, Event};
+
+/// One store as the operator describes it.
+#[derive(Clone, Default, PartialEq)]
+pub struct StoreConfig {
+    /// May hold a password: show [`Store::url`] instead.
+    pub url: String,
+    pub username: Option<String>,
+    /// Wins over a password in the URL.
+    pub password_file: Option<PathBuf>,
+    pub ca_file: Option<PathBuf>,
+    pub cert_file: Option<PathBuf>,
+    pub key_file: Option<PathBuf>,
+    /// Redis: how many replicas must have a claim before it is granted.
+    pub wait_replicas: u32,
+}
+
+impl StoreConfig {
+    pub fn new(url: impl Into<String>) -> Self {
+        Self { url: url.into(), ..Self::default() }
+    }
+
+    /// The password in `password_file`, without the line ending that editors add.
+    pub fn read_password(&self) -> Result<Option<String>, StoreError> {
+        let Some(path) = &self.password_file else {
+            return Ok(None);
+        };
+        match std::fs::read_to_string(path) {
+            Ok(text) => Ok(Some(text.trim_end_matches(['\r', '\n']).to_owned())),
+            Err(error) => Err(StoreError(format!("cannot read {}: {error}", path.display()))),
+        }
+    }
+}
+
+impl fmt::Debug for StoreConfig {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("StoreConfig").finish_non_exhaustive()
+    }
+}
+
+/// What is wrong with a [`StoreConfig`], and how to mend it. Never holds a password.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[error("{0}")]
+pub struct StoreError(pub String);
+
+pub struct Context {
+    /// The name by which other hosts know this one.
+    pub host: String,
+    /// Renew each third of it.
+    pub lease: Duration,
+    /// When this closes, the store finishes its releases, leaves held claims in place for the next
+    /// daemon, and ends its task.
+    pub inbox: mpsc::UnboundedReceiver<Message>,
+    /// The first event about health is `Up` or `Down`, as soon as the store knows which.
+    pub outlet: Outlet,
+}
+
+#[derive(Debug)]
+pub enum Message {
+    Command(Command),
+    /// Who holds the key, on any host.
+    Inspect(Key, oneshot::Sender<Result<Vec<StoreHolder>, Refusal>>),
+    /// Remove the lock whoever holds it, wake its waiters, and say whether there was one.
+    /// Anything that is not a lock stays, and the answer is `invalid`.
+    Evict(Key, oneshot::Sender<Result<bool, Refusal>>),
+    /// Use these credentials, with their files read again, for new connections. Drops no claim.
+    Reload(StoreConfig),
+}
+
+/// Where a store sends its events, marked with its place among the daemon's stores.
+#[derive(Clone, Debug)]
+pub struct Outlet {
+    store: usize,
+    events: mpsc::UnboundedSender<(usize, Event)>,
+}
+
+impl Outlet {
+    pub fn new(store: usize, events: mpsc::UnboundedSender<(usize, Event)>) -> Self {
+        Self { store, events }
+    }
+
+    pub fn send(&self, event: Event) {
+        // Nobody listens once the daemon is stopping.
+        let _ = self.events.send((self.store, event));
+    }
+}
+
+/// What the daemon knows of a store without asking it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Store {
+    /// With no password in it.
+    pub url: String,
+    pub scope: Scope,
+}
+
+pub struct Opened {
+    pub store: Store,
+    pub task: BoxFuture<'static, ()>,
+}
