@@ -1,0 +1,15 @@
+//! Real servers and daemons for the whole-system tests, each on loopback and ended on drop.
+
+mod daemon;
+mod process;
+mod proxy;
+mod redis_server;
+mod wait;
+mod wire;
+
+pub use daemon::{Daemon, sidelock};
+pub use process::{Process, Signal, free_port};
+pub use proxy::{Fault, Proxy};
+pub use redis_server::RedisServer;
+pub use wait::{PATIENCE, eventually};
+pub use wire::{Wire, frame};

@@ -1,0 +1,76 @@
+//! A real Redis. `SIDELOCK_TEST_REDIS` names another server program, such as `valkey-server`.
+
+use std::{
+    env,
+    net::TcpStream,
+    path::Path,
+    process::{Command, Stdio},
+};
+
+use redis::FromRedisValue;
+use tempfile::TempDir;
+
+use crate::{PATIENCE, Process, eventually, free_port};
+
+pub struct RedisServer {
+    pub process: Process,
+    pub port: u16,
+    arguments: Vec<String>,
+    folder: TempDir,
+}
+
+impl RedisServer {
+    pub fn start() -> Self {
+        Self::start_with(&[])
+    }
+
+    pub fn start_with(arguments: &[&str]) -> Self {
+        let (port, folder) = (free_port(), TempDir::new().unwrap());
+        let arguments: Vec<_> = arguments.iter().map(ToString::to_string).collect();
+        Self { process: spawn(port, folder.path(), &arguments), port, arguments, folder }
+    }
+
+    /// Kills it if it runs, and starts it again on the same port and folder.
+    pub fn restart(&mut self) {
+        self.process.kill();
+        self.process = spawn(self.port, self.folder.path(), &self.arguments);
+    }
+
+    pub fn url(&self) -> String {
+        format!("redis://127.0.0.1:{}", self.port)
+    }
+
+    pub fn connect(&self) -> redis::RedisResult<redis::Connection> {
+        let connection = redis::Client::open(self.url())?.get_connection_with_timeout(PATIENCE)?;
+        connection.set_read_timeout(Some(PATIENCE))?;
+        Ok(connection)
+    }
+
+    #[track_caller]
+    pub fn call<T: FromRedisValue>(&self, words: &[&str]) -> T {
+        redis::cmd(words[0]).arg(&words[1..]).query(&mut self.connect().unwrap()).unwrap()
+    }
+
+    /// Every key but the token counters, which are meant to stay.
+    pub fn leftovers(&self) -> Vec<String> {
+        let mut keys: Vec<String> = self.call(&["KEYS", "*"]);
+        keys.retain(|key| !key.starts_with("sidelock:stamp"));
+        keys
+    }
+}
+
+fn spawn(port: u16, folder: &Path, arguments: &[String]) -> Process {
+    let program = env::var_os("SIDELOCK_TEST_REDIS").unwrap_or("redis-server".into());
+    let mut process = Process::spawn(
+        Command::new(program)
+            .args(arguments)
+            .args(["--bind", "127.0.0.1", "--port", &port.to_string(), "--save", ""])
+            .current_dir(folder)
+            .stdout(Stdio::null()),
+    );
+    eventually("Redis listens", || {
+        assert!(process.is_running(), "Redis ended at start, given {arguments:?}");
+        TcpStream::connect(("127.0.0.1", port)).is_ok()
+    });
+    process
+}
