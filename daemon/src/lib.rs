@@ -1,5 +1,8 @@
 //! The sidelock daemon. This library exists for the binary and its tests, and is no public API.
 
 pub mod claim;
+pub mod server;
 pub mod settings;
 pub mod store;
+pub mod table;
+pub mod text;

@@ -79,7 +79,13 @@ pub struct Status {
     pub keys: u64,
     pub waiting: u64,
     pub stores: Vec<StoreStatus>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub activity: Option<Activity>,
 }
+
+/// What the daemon has counted since it started.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Activity {}
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct StoreStatus {

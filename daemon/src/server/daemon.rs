@@ -1,0 +1,257 @@
+//! The daemon's state: the lock table, and the sessions and stores that its outputs go to.
+
+use std::{
+    collections::HashMap,
+    mem,
+    net::Shutdown,
+    os::unix::net::UnixStream,
+    sync::{Arc, Mutex, Weak, atomic::Ordering::Relaxed},
+};
+
+use bytes::BytesMut;
+use rustc_hash::FxHashMap;
+use rustix::process::{Resource, getrlimit};
+use serde::Serialize;
+use sidelock_protocol::{
+    Checked, Done, ErrorKind, Forced, FrameError, LossReason, Moment, Refusal, RequestId,
+    encode_lost, encode_refusal, encode_reply,
+};
+use tokio::sync::Notify;
+use tracing::{debug, info, warn};
+
+use super::{
+    Observation, Observer,
+    access::Peer,
+    account::Account,
+    session::{Link, Posture, Session},
+    stores::Attached,
+};
+use crate::{
+    claim::Event,
+    settings::Settings,
+    store::Message,
+    table::{Answer, ConnectionId, Input, Output, StoreId, Table},
+    text::{age, escaped},
+};
+
+/// File descriptors that clients may not take, so that the stores can always reconnect.
+const RESERVED_DESCRIPTORS: u64 = 128;
+
+pub struct Daemon {
+    pub me: Weak<Mutex<Self>>,
+    pub settings: Settings,
+    pub started: Moment,
+    pub table: Table,
+    pub stores: Vec<Attached>,
+    pub observer: Box<dyn Observer>,
+    pub sessions: FxHashMap<ConnectionId, Session>,
+    accounts: HashMap<u32, Arc<Account>>,
+    last_connection: u64,
+    dirty: Vec<ConnectionId>,
+    /// When the clock task will next tick, and the way to make that sooner.
+    pub alarm: Moment,
+    pub alarm_moved: Arc<Notify>,
+    /// The daemon has shut the sockets for reading, so their end no longer means a closed peer.
+    draining: bool,
+}
+
+impl Daemon {
+    pub fn new(
+        me: Weak<Mutex<Self>>,
+        settings: Settings,
+        stores: Vec<Attached>,
+        observer: Box<dyn Observer>,
+    ) -> Self {
+        let scopes = stores.iter().map(|store| (store.name.clone(), store.store.scope));
+        Self {
+            me,
+            started: Moment::now(),
+            table: Table::new(settings.lease, settings.limits, scopes.collect()),
+            settings,
+            stores,
+            observer,
+            sessions: FxHashMap::default(),
+            accounts: HashMap::new(),
+            last_connection: 0,
+            dirty: Vec::new(),
+            alarm: Moment::NEVER,
+            alarm_moved: Arc::default(),
+            draining: false,
+        }
+    }
+
+    /// `None` if the connection is over a limit, and has been told so.
+    pub fn open(&mut self, stream: UnixStream, peer: Peer) -> Option<(ConnectionId, Arc<Link>)> {
+        let account = self.accounts.entry(peer.uid).or_default().clone();
+        let link = Arc::new(Link { stream, account, changed: Notify::new() });
+        let mut session = Session::new(link.clone(), peer);
+        if let Err(refusal) = self.has_room_for(&session) {
+            debug!(uid = session.peer.uid, "refused a connection: {refusal}");
+            session.end(&refusal);
+            return None;
+        }
+        link.account.connections.fetch_add(1, Relaxed);
+        self.last_connection += 1;
+        let connection = ConnectionId(self.last_connection);
+        let client = session.client();
+        self.sessions.insert(connection, session);
+        self.feed(Input::Introduced { connection, client, wants_tickets: false });
+        Some((connection, link))
+    }
+
+    fn has_room_for(&self, session: &Session) -> Result<(), Refusal> {
+        let (uid, limit) = (session.peer.uid, self.settings.limits.connections_per_user);
+        let descriptors = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
+        let for_clients = descriptors - RESERVED_DESCRIPTORS.min(descriptors / 2);
+        let problem = if session.link.account.connections.load(Relaxed) >= limit {
+            format!("user {uid} is at the limit of {limit} connections")
+        } else if self.sessions.len() as u64 >= for_clients {
+            format!("the daemon is near its limit of {descriptors} open files; raise `ulimit -n`")
+        } else {
+            return Ok(());
+        };
+        Err(ErrorKind::Limit.because(problem))
+    }
+
+    pub fn posture(&self, connection: ConnectionId) -> Posture {
+        self.sessions[&connection].posture()
+    }
+
+    /// Ends a connection whose peer may live on. Its keys stay taken.
+    pub fn end(&mut self, connection: ConnectionId, why: &Refusal) {
+        let Some(session) = self.sessions.get_mut(&connection).filter(|s| !s.is_ended()) else {
+            return;
+        };
+        if why.error != ErrorKind::Cancelled {
+            let client = session.client().to_string();
+            warn!(client = %escaped(&client), "ended a connection: {}", escaped(&why.message));
+        }
+        session.end(why);
+        self.feed(Input::Detached(connection));
+    }
+
+    pub fn close(&mut self, connection: ConnectionId) {
+        if self.draining {
+            return;
+        }
+        if let Some(session) = self.sessions.remove(&connection)
+            && session.link.account.connections.fetch_sub(1, Relaxed) == 1
+        {
+            self.accounts.remove(&session.peer.uid);
+        }
+        self.feed(Input::Closed(connection));
+        self.flush();
+    }
+
+    /// Makes clients' writes fail from now on. So each `release` is either read here, or known to
+    /// its client as never sent, and its grant can be resumed.
+    pub fn stop_reading(&mut self) {
+        self.draining = true;
+        for session in self.sessions.values() {
+            let _ = session.link.stream.shutdown(Shutdown::Read);
+        }
+    }
+
+    pub fn store_event(&mut self, store: StoreId, event: Event) {
+        let attached = &mut self.stores[store.0];
+        attached.has_reported |= matches!(event, Event::Up | Event::Down(_));
+        match &event {
+            Event::Up => info!(store = %attached.name, "connected to {}", attached.store.url),
+            Event::Down(problem) if self.table.problem(store).is_none() => {
+                warn!(store = %attached.name, "the store cannot be reached: {}", escaped(problem));
+            }
+            Event::Warnings(warnings) => {
+                for warning in warnings.iter().filter(|new| !attached.warnings.contains(new)) {
+                    warn!(store = %attached.name, "{warning}");
+                }
+                attached.warnings.clone_from(warnings);
+            }
+            _ => {}
+        }
+        self.feed(Input::Store(store, event));
+    }
+
+    /// Replies wait in their sessions until [`Self::flush`], so that many go in one write.
+    pub fn feed(&mut self, input: Input) {
+        self.table.handle(Moment::now(), input);
+        while let Some(output) = self.table.poll_output() {
+            self.carry_out(output);
+        }
+        if let Some(deadline) = self.table.next_deadline().filter(|&next| next < self.alarm) {
+            self.alarm = deadline;
+            self.alarm_moved.notify_one();
+        }
+    }
+
+    fn carry_out(&mut self, output: Output) {
+        match output {
+            Output::Reply { connection, request, answer } => match answer {
+                Answer::Granted(granted) => self.reply(connection, request, &granted),
+                Answer::Done => self.reply(connection, request, &Done {}),
+                Answer::Checked(valid_ms) => self.reply(connection, request, &Checked { valid_ms }),
+                Answer::Forced => self.reply(connection, request, &Forced { released: true }),
+                Answer::Refused(refusal) => self.refuse(connection, request, &refusal),
+            },
+            Output::Lost { connection, grant, reason } => {
+                let _ = self.write(connection, |out| encode_lost(grant, reason, out));
+            }
+            Output::Store(store, command) => self.stores[store.0].send(Message::Command(command)),
+            Output::Evict { connection, request, store, key } => {
+                self.evict(connection, request, store, key);
+            }
+            Output::HeldLong { key, client, held } => {
+                let (key, client) = (escaped(key.as_str()), client.to_string());
+                warn!(%key, client = %escaped(&client), "held for {} and counting", age(held));
+            }
+            Output::Observed(observation) => {
+                if let Observation::Lost { key, reason } = &observation
+                    && *reason != LossReason::Expired
+                {
+                    warn!(key = %escaped(key.as_str()), "a grant was lost: {reason}");
+                }
+                self.observer.observe(&observation);
+            }
+        }
+    }
+
+    pub fn reply(&mut self, connection: ConnectionId, request: RequestId, body: &impl Serialize) {
+        if let Err(error) = self.write(connection, |out| encode_reply(request, body, out)) {
+            let refusal = ErrorKind::Limit.because(format!("cannot send the reply: {error}"));
+            self.refuse(connection, request, &refusal);
+        }
+    }
+
+    pub fn refuse(&mut self, connection: ConnectionId, request: RequestId, refusal: &Refusal) {
+        let _ = self.write(connection, |out| encode_refusal(request, refusal, out));
+    }
+
+    fn write(
+        &mut self,
+        connection: ConnectionId,
+        encode: impl FnOnce(&mut BytesMut) -> Result<(), FrameError>,
+    ) -> Result<(), FrameError> {
+        let Some(session) = self.sessions.get_mut(&connection).filter(|s| !s.is_ended()) else {
+            return Ok(());
+        };
+        if !mem::replace(&mut session.dirty, true) {
+            self.dirty.push(connection);
+        }
+        encode(&mut session.output)
+    }
+
+    pub fn flush(&mut self) {
+        // Newest first: a grant that was handed off goes out before its release's reply.
+        while let Some(connection) = self.dirty.pop() {
+            self.flush_session(connection);
+        }
+    }
+
+    pub fn flush_session(&mut self, connection: ConnectionId) {
+        if let Some(session) = self.sessions.get_mut(&connection) {
+            session.dirty = false;
+            if let Err(why) = session.flush() {
+                self.end(connection, &why);
+            }
+        }
+    }
+}

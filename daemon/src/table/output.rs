@@ -1,0 +1,55 @@
+//! What the table asks its caller to do.
+
+use std::{sync::Arc, time::Duration};
+
+use sidelock_protocol::{ErrorKind, GrantId, Granted, Key, LossReason, Refusal, RequestId};
+
+use super::{Client, ConnectionId, StoreId};
+use crate::claim::Command;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Output {
+    Reply {
+        connection: ConnectionId,
+        request: RequestId,
+        answer: Answer,
+    },
+    Lost {
+        connection: ConnectionId,
+        grant: GrantId,
+        reason: LossReason,
+    },
+    Store(StoreId, Command),
+    /// Remove the lock from the store whoever holds it, and answer this `force` with the outcome.
+    Evict {
+        connection: ConnectionId,
+        request: RequestId,
+        store: StoreId,
+        key: Key,
+    },
+    HeldLong {
+        key: Key,
+        client: Arc<Client>,
+        held: Duration,
+    },
+    Observed(Observation),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Answer {
+    Granted(Granted),
+    Done,
+    /// `valid_ms` for each grant.
+    Checked(Vec<u64>),
+    Forced,
+    Refused(Refusal),
+}
+
+/// Something worth counting. `key` is the first of the request's keys in byte order.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Observation {
+    Granted { key: Key, waited: Duration, handed_off: bool },
+    Refused { key: Key, error: ErrorKind },
+    Ended { key: Key, held: Duration },
+    Lost { key: Key, reason: LossReason },
+}

@@ -1,0 +1,47 @@
+//! Text for people: safe to print, and short to read.
+
+use std::{
+    fmt::{self, Display, Write},
+    time::Duration,
+};
+
+/// Clients' text with nothing in it that could start a log line, steer a terminal or reverse the
+/// direction of what follows.
+pub fn escaped(text: &str) -> impl Display + '_ {
+    struct Escaped<'a>(&'a str);
+
+    impl Display for Escaped<'_> {
+        fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+            self.0.chars().try_for_each(|character| {
+                if character.is_control()
+                    || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+                {
+                    write!(formatter, "{}", character.escape_default())
+                } else {
+                    formatter.write_char(character)
+                }
+            })
+        }
+    }
+
+    Escaped(text)
+}
+
+/// Milliseconds below a second, and whole seconds from there on.
+pub fn age(time: Duration) -> impl Display {
+    humantime::format_duration(match time.as_secs() {
+        0 => Duration::from_millis(time.subsec_millis().into()),
+        seconds => Duration::from_secs(seconds),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn control_characters_are_spelled_out_and_every_script_is_kept() {
+        let text = "调拨单:1 \"a\"\n\u{1b}[2J\u{9b}\u{202e}";
+        assert_eq!(escaped(text).to_string(), r#"调拨单:1 "a"\n\u{1b}[2J\u{9b}\u{202e}"#);
+    }
+}
