@@ -1,6 +1,10 @@
 //! The sidelock daemon. This library exists for the binary and its tests, and is no public API.
 
 pub mod claim;
+pub mod cli;
+mod config;
+mod logging;
+mod metrics;
 pub mod server;
 pub mod settings;
 pub mod store;

@@ -85,7 +85,32 @@ pub struct Status {
 
 /// What the daemon has counted since it started.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Activity {}
+pub struct Activity {
+    pub granted: u64,
+    pub handed_off: u64,
+    pub refused: u64,
+    pub lost: u64,
+    /// How long granted requests waited: the buckets that are not empty, shortest first.
+    pub waits: Vec<WaitBucket>,
+    /// The keys that were asked for most in the last `hottest_ms`, hottest first.
+    pub hottest: Vec<HotKey>,
+    pub hottest_ms: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct WaitBucket {
+    pub up_to_us: u64,
+    pub count: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct HotKey {
+    pub key: Key,
+    pub requests: u64,
+    pub refused: u64,
+    /// The sum over its granted requests.
+    pub waited_us: u64,
+}
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct StoreStatus {

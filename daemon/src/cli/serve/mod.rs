@@ -1,0 +1,162 @@
+//! `sidelock serve`
+
+mod reload;
+mod systemd;
+
+use std::{
+    fs::{self, Permissions},
+    io::{self, IsTerminal},
+    net::SocketAddr,
+    os::unix::{
+        fs::{PermissionsExt, chown},
+        net::UnixListener,
+    },
+    path::{Path, PathBuf},
+};
+
+use clap::Args;
+use futures_util::StreamExt;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use sd_notify::NotifyState;
+use sidelock_protocol::{Scope, default_socket};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook_tokio::Signals;
+use tokio::{net::TcpListener, task::JoinSet};
+use tracing::{info, warn};
+
+use super::{Exit, Failure, runtime};
+use crate::{
+    config::{Config, Flags},
+    logging::Log,
+    metrics::{self, Recorder},
+    server::{self, Listener, Server},
+    settings::Settings,
+};
+use reload::Reloader;
+
+/// Run the daemon
+///
+/// Flags win over the environment, and the environment over the config file. SIGHUP reloads the log
+/// level, limits, rules and credentials. SIGTERM and SIGINT stop the daemon, and free no lock whose
+/// holder still runs.
+#[derive(Args)]
+pub struct Serve {
+    #[command(flatten)]
+    flags: Flags,
+}
+
+impl Serve {
+    pub fn run(self, socket: Option<PathBuf>) -> Result<(), Failure> {
+        // This edits the environment, so it comes before any thread.
+        let inherited = systemd::inherited_socket()?;
+        raise_open_file_limit();
+        let runtime = runtime()?;
+        let outcome = runtime.block_on(serve(self.flags, socket, inherited));
+        // A name lookup that hangs must not hold up the exit.
+        runtime.shutdown_background();
+        outcome
+    }
+}
+
+async fn serve(
+    flags: Flags,
+    socket: Option<PathBuf>,
+    inherited: Option<UnixListener>,
+) -> Result<(), Failure> {
+    let system = |error: io::Error| Exit::System.because(format!("cannot start: {error}"));
+    let hangups = Signals::new([SIGHUP]).map_err(system)?;
+    let path_of =
+        |socket: &UnixListener| socket.local_addr().ok()?.as_pathname().map(Path::to_owned);
+    let socket = inherited.as_ref().and_then(path_of).or(socket);
+    let config = flags.load(socket.clone())?;
+    let log = Log::start(config.log_level, config.log_format).map_err(system)?;
+
+    let mut stops = Signals::new([SIGINT, SIGTERM]).map_err(system)?;
+    let listener = match inherited {
+        Some(socket) => Listener::inherited(socket),
+        None => bind(&config)?,
+    };
+    let recorder = Recorder::new(config.settings.metrics.is_some());
+    let server = Server::new(config.settings.clone(), listener, Box::new(recorder.clone()))?;
+    let handle = server.handle();
+    let mut until_stop = JoinSet::new();
+    if let Some(address) = config.settings.metrics {
+        until_stop.spawn(metrics::serve(bind_metrics(address).await?, handle.clone(), recorder));
+    }
+    greet(&config);
+    let reloader = Reloader { flags, socket, running: config, level: log.level() };
+    until_stop.spawn(reloader.run(hangups, handle.clone()));
+    tokio::spawn(systemd::feed_watchdog());
+    tokio::spawn(async move {
+        stops.next().await;
+        // The next daemon needs the metrics port.
+        until_stop.shutdown().await;
+        handle.stop().await;
+        systemd::notify(NotifyState::Stopping).await;
+    });
+    systemd::notify(NotifyState::Ready).await;
+    server.run().await;
+    info!("stopped");
+    Ok(())
+}
+
+/// Each client takes a descriptor, and the usual soft limit is 1,024.
+fn raise_open_file_limit() {
+    let limit = getrlimit(Resource::Nofile);
+    // The server keeps within whatever limit it ends up with.
+    let _ = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
+}
+
+fn bind(config: &Config) -> Result<Listener, Failure> {
+    let Some(group) = config.socket_group else {
+        return Ok(server::bind(&config.settings)?);
+    };
+    // The socket starts in the daemon's own group, which is not the one to let in.
+    let listener = server::bind(&Settings { socket_mode: 0o600, ..config.settings.clone() })?;
+    let Settings { socket, socket_mode, .. } = &config.settings;
+    chown(socket, None, Some(group))
+        .and_then(|()| fs::set_permissions(socket, Permissions::from_mode(*socket_mode)))
+        .map_err(|error| {
+            Exit::CannotCreate.because(format!(
+                "cannot give {} to group {group}: {error}; make the daemon's user a member of it",
+                socket.display()
+            ))
+        })?;
+    Ok(listener)
+}
+
+async fn bind_metrics(address: SocketAddr) -> Result<TcpListener, Failure> {
+    let failed = |error| {
+        Exit::CannotCreate.because(format!(
+            "cannot serve metrics at {address}: {error}; choose another address with --metrics"
+        ))
+    };
+    let listener = TcpListener::bind(address).await.map_err(failed)?;
+    info!("metrics are at http://{}/metrics", listener.local_addr().map_err(failed)?);
+    Ok(listener)
+}
+
+fn greet(config: &Config) {
+    let socket = &config.settings.socket;
+    info!("sidelock {} is listening at {}", env!("CARGO_PKG_VERSION"), socket.display());
+    let is_local = config.stores[0].scope == Scope::Host;
+    if is_local {
+        warn!(
+            "locks cover this host only; to lock across hosts, start with --store redis://HOST:6379"
+        );
+    }
+    if is_local || io::stderr().is_terminal() {
+        // As it was called, since it may not be on the PATH yet.
+        let program = std::env::args_os().next().unwrap_or_else(|| "sidelock".into());
+        let mut words = vec![program.to_string_lossy()];
+        if !default_socket().is_ok_and(|default| default == *socket)
+            || std::env::var_os("SIDELOCK_SOCKET").is_some()
+        {
+            words.extend(["--socket".into(), socket.to_string_lossy()]);
+        }
+        if let Ok(command) = shlex::try_join(words.iter().map(AsRef::as_ref)) {
+            info!("try this in another terminal: {command} run shipment:1 -- sleep 30 &");
+            info!("and see who holds the lock:   {command} ls");
+        }
+    }
+}

@@ -1,0 +1,136 @@
+//! The metrics' names, and their text for Prometheus.
+
+use std::fmt;
+
+use prometheus_client::{
+    collector::Collector,
+    encoding::{DescriptorEncoder, MetricEncoder, NoLabelSet, text},
+    metrics::MetricType::{Counter, Gauge, Histogram as HistogramType},
+    registry::Registry,
+};
+use sidelock_protocol::{ErrorKind, LossReason, Scope, Status, StoreStatus};
+
+use super::{
+    Recorder,
+    histogram::{Histogram, UNBOUNDED},
+    order_types::OrderType,
+};
+
+pub const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+
+#[derive(Debug)]
+struct Snapshot {
+    status: Status,
+    order_types: Vec<OrderType>,
+}
+
+pub fn render(status: Status, recorder: &Recorder) -> Result<String, fmt::Error> {
+    let order_types = recorder.counts().order_types.iter().flat_map(|it| it.all.clone()).collect();
+    let mut registry = Registry::with_prefix("sidelock");
+    registry.register_collector(Box::new(Snapshot { status, order_types }));
+    let mut body = String::new();
+    text::encode(&mut body, &registry)?;
+    Ok(body)
+}
+
+impl Collector for Snapshot {
+    fn encode(&self, mut out: DescriptorEncoder) -> fmt::Result {
+        self.state(&mut out)?;
+        self.events(&mut out)?;
+        self.times(&mut out, "wait_seconds", "Time from request to grant", |it| &it.waits)?;
+        self.times(&mut out, "hold_seconds", "Time from grant to its end", |it| &it.holds)
+    }
+}
+
+impl Snapshot {
+    fn state(&self, out: &mut DescriptorEncoder) -> fmt::Result {
+        let status = &self.status;
+        for (name, help, value) in [
+            ("uptime_seconds", "Time since the daemon started", status.uptime_ms / 1000),
+            ("connections", "Open connections", status.connections),
+            ("grants", "Live grants", status.grants),
+            ("keys", "Keys held or awaited", status.keys),
+            ("waiting", "Waiting requests", status.waiting),
+        ] {
+            out.encode_descriptor(name, help, None, Gauge)?.encode_gauge(&(value as i64))?;
+        }
+        let mut by_store = |name, help, value: fn(&StoreStatus) -> bool| {
+            let mut family = out.encode_descriptor(name, help, None, Gauge)?;
+            status.stores.iter().try_for_each(|store| {
+                let labels = [("store", store.name.as_str())];
+                family.encode_family(&labels)?.encode_gauge(&i64::from(value(store)))
+            })
+        };
+        by_store("store_up", "1 while the store answers", |store| store.up)?;
+        by_store("store_host_only", "1 if the store's locks cover this host only", |store| {
+            store.scope == Scope::Host
+        })
+    }
+
+    fn events(&self, out: &mut DescriptorEncoder) -> fmt::Result {
+        let mut family = out.encode_descriptor("granted", "Requests granted", None, Counter)?;
+        for it in &self.order_types {
+            count(&mut family, &[("order_type", &it.name)], it.waits.count())?;
+        }
+        let help = "Grants passed on from a local holder without the store";
+        let mut family = out.encode_descriptor("handed_off", help, None, Counter)?;
+        for it in &self.order_types {
+            count(&mut family, &[("order_type", &it.name)], it.handed_off)?;
+        }
+        let mut family = out.encode_descriptor("refused", "Requests refused", None, Counter)?;
+        for it in &self.order_types {
+            for error in ERRORS {
+                let labels = [("order_type", &*it.name), ("error", error.as_str())];
+                count(&mut family, &labels, it.refused.get(&error).copied().unwrap_or(0))?;
+            }
+        }
+        let mut family = out.encode_descriptor("lost", "Grants lost", None, Counter)?;
+        for it in &self.order_types {
+            for (reason, word) in REASONS {
+                let labels = [("order_type", &*it.name), ("reason", word)];
+                count(&mut family, &labels, it.lost.get(&reason).copied().unwrap_or(0))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn times(
+        &self,
+        out: &mut DescriptorEncoder,
+        name: &str,
+        help: &str,
+        times: fn(&OrderType) -> &Histogram,
+    ) -> fmt::Result {
+        let mut family = out.encode_descriptor(name, help, None, HistogramType)?;
+        self.order_types.iter().try_for_each(|it| {
+            let seconds = |bound| if bound == UNBOUNDED { f64::MAX } else { bound as f64 / 1e6 };
+            let times = times(it);
+            let buckets: Vec<_> = times.buckets().map(|(bound, n)| (seconds(bound), n)).collect();
+            let labels = [("order_type", &*it.name)];
+            let mut metric = family.encode_family(&labels)?;
+            metric.encode_histogram::<NoLabelSet>(times.sum / 1e6, times.count(), &buckets, None)
+        })
+    }
+}
+
+// Each is written from zero, because `increase()` misses the first count of a new series.
+const ERRORS: [ErrorKind; 7] = [
+    ErrorKind::Busy,
+    ErrorKind::Unavailable,
+    ErrorKind::Deadlock,
+    ErrorKind::Cancelled,
+    ErrorKind::Invalid,
+    ErrorKind::Limit,
+    ErrorKind::Lost,
+];
+const REASONS: [(LossReason, &str); 5] = [
+    (LossReason::Unrenewed, "unrenewed"),
+    (LossReason::Dropped, "dropped"),
+    (LossReason::Expired, "expired"),
+    (LossReason::MaxHold, "max_hold"),
+    (LossReason::Forced, "forced"),
+];
+
+fn count(family: &mut MetricEncoder, labels: &[(&str, &str)], value: u64) -> fmt::Result {
+    family.encode_family(&labels)?.encode_counter::<NoLabelSet, _, u64>(&value, None)
+}
