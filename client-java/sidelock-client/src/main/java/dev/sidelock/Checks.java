@@ -1,0 +1,154 @@
+package dev.sidelock;
+
+import java.io.IOException;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.concurrent.locks.Condition;
+import org.msgpack.core.MessagePacker;
+
+/**
+ * Asks the daemon to confirm each hold, and calls it lost when no confirmation comes: a daemon that
+ * is frozen or away can send no event. Guarded by the session's lock.
+ */
+final class Checks {
+  private static final int MAX_GRANTS = 10_000;
+
+  /** A timer that is later than this was held up by a pause of the whole process. */
+  private static final long PAUSE = Clock.nanos(50);
+
+  private final Session session;
+  private final Condition settled;
+
+  Checks(Session session, Condition settled) {
+    this.session = session;
+    this.settled = settled;
+  }
+
+  void confirm(Hold hold, Validity validity) {
+    long now = Clock.now();
+    long left = validity.left(now);
+    hold.validity = validity;
+    hold.checkAt = now + Math.max(0, left) / 3;
+    // An answer that is stale on arrival was held up, and says nothing about the present.
+    boolean stale = left <= 0 && !hold.leaseIsOver(now);
+    hold.doubtUntil = stale ? now + Validity.LONGEST_DOUBT : 0;
+    session.watcher.wakeBy(hold.checkAt);
+    settled();
+  }
+
+  void settled() {
+    settled.signalAll();
+  }
+
+  /** Waits until a hold whose validity ran out is confirmed or lost. */
+  boolean settle(Hold hold) {
+    long giveUpAt = Clock.now() + Validity.LONGEST_DOUBT;
+    boolean interrupted = false;
+    session.watcher.wakeBy(0);
+    for (long now = Clock.now(); isOpen(hold) && hold.validity.left(now) <= 0; now = Clock.now()) {
+      try {
+        if (now >= giveUpAt) {
+          session.holds.lose(hold, hold.silentLoss(now));
+        } else {
+          settled.awaitNanos(giveUpAt - now);
+        }
+      } catch (InterruptedException e) {
+        interrupted = true;
+      }
+    }
+    if (interrupted) {
+      Thread.currentThread().interrupt();
+    }
+    return isOpen(hold);
+  }
+
+  /** Returns when to run again. */
+  long run(long now) {
+    long next = Clock.NEVER;
+    List<Hold> due = new ArrayList<>();
+    for (Hold hold : session.holds.all()) {
+      if (hold.loss == null) {
+        review(hold, now, due);
+      }
+      if (hold.loss == null) {
+        next = Math.min(next, hold.checkAt);
+      } else if (hold.leaseIsOver(now) && !session.holds.isOnLink(hold)) {
+        session.holds.forget(hold);
+      }
+    }
+    for (int from = 0; from < due.size(); from += MAX_GRANTS) {
+      session.send(new Check(due.subList(from, Math.min(due.size(), from + MAX_GRANTS))));
+    }
+    return next;
+  }
+
+  private void review(Hold hold, long now, List<Hold> due) {
+    long left = hold.validity.left(now);
+    boolean onLink = session.holds.isOnLink(hold);
+    if (hold.released && onLink) {
+      // Its release has a deadline of its own. This one matters only if the connection ends.
+      hold.checkAt = Clock.NEVER;
+      return;
+    }
+    long paused = now - hold.checkAt;
+    if (hold.doubtUntil == 0) {
+      paused = Math.max(paused, hold.validity.suspended(now));
+    }
+    if (paused > PAUSE) {
+      hold.doubtUntil = now + Math.min(paused, Validity.LONGEST_DOUBT);
+    }
+    if (left <= 0 && now >= hold.doubtUntil) {
+      if (hold.release == null) {
+        session.holds.lose(hold, hold.silentLoss(now));
+      } else {
+        hold.release.unanswered(true);
+      }
+      return;
+    }
+    // Those that are nearly due come along, so that holds fall into a few large batches.
+    if (hold.checkAt - now <= Math.max(0, left) / 6 || left <= 0) {
+      hold.checkAt = left > 0 ? now + left / 3 : hold.doubtUntil;
+      if (onLink && !hold.checking) {
+        hold.checking = true;
+        due.add(hold);
+      }
+    }
+  }
+
+  private static boolean isOpen(Hold hold) {
+    return hold.loss == null && !hold.released;
+  }
+
+  private final class Check extends Call {
+    private final List<Hold> holds;
+
+    Check(List<Hold> holds) {
+      super(Checks.this.session);
+      this.holds = holds;
+    }
+
+    @Override
+    public void pack(MessagePacker out) throws IOException {
+      Requests.check(out, id, holds.stream().mapToLong(hold -> hold.id).toArray());
+    }
+
+    @Override
+    void answered(Reply reply) {
+      for (int i = 0; i < holds.size(); i++) {
+        Hold hold = holds.get(i);
+        hold.checking = false;
+        if (reply.ok && isOpen(hold)) {
+          take(hold, reply.checkedMillis[i]);
+        }
+      }
+    }
+
+    private void take(Hold hold, long millis) {
+      if (millis == 0) {
+        session.holds.lose(hold, hold.leaseIsOver(Clock.now()) ? Loss.EXPIRED : "unrenewed");
+      } else {
+        confirm(hold, Validity.of(this, millis));
+      }
+    }
+  }
+}

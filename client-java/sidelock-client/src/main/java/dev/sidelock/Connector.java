@@ -1,0 +1,87 @@
+package dev.sidelock;
+
+import java.io.IOException;
+import java.lang.System.Logger.Level;
+import org.msgpack.core.MessagePacker;
+
+/** When to connect, how to greet, and why there is no daemon. Guarded by the session's lock. */
+final class Connector {
+  private static final long FIRST_DELAY = Clock.nanos(2);
+  private static final long LONGEST_DELAY = Clock.nanos(50);
+
+  final SocketPath socket;
+  private final String name;
+  private final boolean cluster;
+
+  private boolean welcomed;
+  private boolean warned;
+  private long awaySince;
+  private long retryAt;
+  private long delay;
+  private String problem = "not connected yet";
+  private Reply refusal;
+
+  Connector(SocketPath socket, String name, boolean cluster) {
+    this.socket = socket;
+    this.name = name;
+    this.cluster = cluster;
+  }
+
+  long awaySince() {
+    return awaySince;
+  }
+
+  long retryAt() {
+    return retryAt;
+  }
+
+  /** Why the daemon refused this connection's hello, and so knows none of its conditions. */
+  Reply refusal() {
+    return refusal;
+  }
+
+  Call hello(Session session) {
+    refusal = null;
+    return new Call(session) {
+      @Override
+      public void pack(MessagePacker out) throws IOException {
+        Requests.hello(out, id, name, cluster, true);
+      }
+
+      @Override
+      void answered(Reply reply) {
+        // For want of cluster scope the daemon itself refuses each acquire, store by store.
+        refusal = reply.ok || "unavailable".equals(reply.error) ? null : reply;
+        welcomed = true;
+        delay = 0;
+        if (warned) {
+          warned = false;
+          session.later(() -> Session.LOG.log(Level.INFO, "connected to {0}", socket.path()));
+        }
+      }
+    };
+  }
+
+  void failed(Session session, String why) {
+    long now = Clock.now();
+    if (welcomed) {
+      welcomed = false;
+      warned = true;
+      awaySince = now;
+      session.later(
+          () -> Session.LOG.log(Level.WARNING, "disconnected from {0}: {1}", socket.path(), why));
+    }
+    problem = why;
+    retryAt = now + delay;
+    delay = Math.min(LONGEST_DELAY, Math.max(FIRST_DELAY, 2 * delay));
+  }
+
+  Reply absent() {
+    return Reply.unavailable(
+        "no daemon at " + socket.path() + " (" + problem + "); start one with `sidelock serve`");
+  }
+
+  Reply silent() {
+    return Reply.unavailable("the daemon at " + socket.path() + " does not answer");
+  }
+}

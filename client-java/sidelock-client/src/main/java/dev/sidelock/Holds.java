@@ -1,0 +1,174 @@
+package dev.sidelock;
+
+import java.io.IOException;
+import java.lang.System.Logger.Level;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.function.Consumer;
+import org.msgpack.core.MessagePacker;
+
+/**
+ * The grants that are not yet released, and how they move to a new connection. Guarded by the
+ * session's lock.
+ */
+final class Holds {
+  private final Session session;
+  private final Map<Long, Hold> onLink = new HashMap<>();
+
+  /** Their connection has ended. */
+  private final Set<Hold> stranded = new LinkedHashSet<>();
+
+  /** Closing one would let a living daemon free the keys of its holds, so it waits for them. */
+  private final Map<Link, Set<Hold>> endedLinks = new HashMap<>();
+
+  Holds(Session session) {
+    this.session = session;
+  }
+
+  void add(Hold hold, Call asked, Reply granted) {
+    hold.id = granted.grant;
+    hold.checking = false;
+    onLink.put(hold.id, hold);
+    session.checks.confirm(hold, Validity.of(asked, granted.validMillis));
+  }
+
+  boolean isOnLink(Hold hold) {
+    return onLink.get(hold.id) == hold;
+  }
+
+  List<Hold> all() {
+    List<Hold> all = new ArrayList<>(onLink.values());
+    all.addAll(stranded);
+    return all;
+  }
+
+  boolean needLink() {
+    return stranded.stream().anyMatch(hold -> hold.loss == null);
+  }
+
+  void lose(long id, String reason) {
+    Hold hold = onLink.get(id);
+    if (hold != null) {
+      lose(hold, reason);
+    }
+  }
+
+  void lose(Hold hold, String reason) {
+    if (hold.loss != null) {
+      return;
+    }
+    hold.loss = reason;
+    session.checks.settled();
+    hold.listeners.forEach(listener -> tell(hold, listener));
+    hold.listeners.clear();
+    if (hold.release != null && !isOnLink(hold)) {
+      hold.release.end();
+    }
+  }
+
+  /** The daemon has ended it too, and its holder need never release it. */
+  void expire(long id) {
+    Hold hold = onLink.get(id);
+    if (hold != null) {
+      lose(hold, Loss.EXPIRED);
+      forget(hold);
+    }
+  }
+
+  void listen(Hold hold, Consumer<? super LockLostException> listener) {
+    if (hold.loss == null) {
+      hold.listeners.add(listener);
+    } else {
+      tell(hold, listener);
+    }
+  }
+
+  void forget(Hold hold) {
+    onLink.remove(hold.id, hold);
+    unstrand(hold);
+  }
+
+  /** Strands every hold. The link's releases come next, and then {@link #dropUnresumable}. */
+  void linkEnded(Link link) {
+    stranded.addAll(onLink.values());
+    onLink.clear();
+    // One that was stranded before may have been resumed here without our hearing of it.
+    if (stranded.isEmpty()) {
+      link.close();
+    } else {
+      endedLinks.put(link, new HashSet<>(stranded));
+    }
+  }
+
+  void dropUnresumable() {
+    for (Hold hold : all()) {
+      if (hold.ticket == null) {
+        lose(hold, Loss.DISCONNECTED);
+      }
+    }
+  }
+
+  void resumeAll() {
+    for (Hold hold : all()) {
+      if (hold.loss == null) {
+        session.send(new Resume(hold));
+      }
+    }
+  }
+
+  private void unstrand(Hold hold) {
+    if (!stranded.isEmpty() && stranded.remove(hold)) {
+      for (Link link : List.copyOf(endedLinks.keySet())) {
+        Set<Hold> awaited = endedLinks.get(link);
+        if (awaited.remove(hold) && awaited.isEmpty()) {
+          endedLinks.remove(link);
+          link.close();
+        }
+      }
+    }
+  }
+
+  private void tell(Hold hold, Consumer<? super LockLostException> listener) {
+    session.later(
+        () -> {
+          try {
+            listener.accept(hold.lossException());
+          } catch (RuntimeException e) {
+            Session.LOG.log(Level.WARNING, "a listener for a lost lock failed", e);
+          }
+        });
+  }
+
+  private final class Resume extends Call {
+    private final Hold hold;
+
+    Resume(Hold hold) {
+      super(Holds.this.session);
+      this.hold = hold;
+    }
+
+    @Override
+    public void pack(MessagePacker out) throws IOException {
+      Requests.resume(out, id, hold.request.keys(), hold.ticket, hold.owner);
+    }
+
+    @Override
+    void answered(Reply reply) {
+      if (!reply.ok) {
+        lose(hold, hold.leaseIsOver(Clock.now()) ? Loss.EXPIRED : Loss.DISCONNECTED);
+        return;
+      }
+      // If it was called lost meanwhile, its work may still be stopping, and will release it.
+      add(hold, this, reply);
+      unstrand(hold);
+      if (hold.released) {
+        session.send(hold.release != null ? hold.release : new Release(session, hold, false));
+      }
+    }
+  }
+}

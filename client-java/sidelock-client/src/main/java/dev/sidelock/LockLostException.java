@@ -1,0 +1,31 @@
+package dev.sidelock;
+
+import java.util.Collection;
+import java.util.List;
+
+/** A grant ended before its release, so its work may have overlapped another holder's. */
+public class LockLostException extends SidelockException {
+  private static final long serialVersionUID = 1;
+
+  private final String[] keys;
+  private final String reason;
+
+  public LockLostException(Collection<String> keys, String reason) {
+    super("the lock on " + LockRequest.describe(keys) + " was lost: " + Loss.explain(reason));
+    this.keys = keys.toArray(String[]::new);
+    this.reason = reason;
+  }
+
+  public List<String> keys() {
+    return List.of(keys);
+  }
+
+  /**
+   * One word: {@code expired}, {@code forced}, {@code dropped}, {@code unrenewed}, {@code
+   * max_hold}, {@code stopping}, {@code unreachable}, {@code disconnected}, {@code closed} or
+   * {@code released}. More may be added.
+   */
+  public String reason() {
+    return reason;
+  }
+}

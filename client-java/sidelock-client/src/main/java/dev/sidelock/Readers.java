@@ -1,0 +1,224 @@
+package dev.sidelock;
+
+import java.io.IOException;
+import java.util.List;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.locks.LockSupport;
+
+/**
+ * Who reads the socket. Waking a thread costs more than the daemon's answer, so a blocked caller
+ * reads for itself and for all others, and passes the turn on when it has its own reply. The
+ * watcher takes the turn only when no caller can.
+ */
+final class Readers {
+  /** A lone caller polls this long before it sleeps, as long as replies come that quickly. */
+  private static final long SPIN = TimeUnit.MICROSECONDS.toNanos(200);
+
+  private static final int MAX_SPIN_CREDIT = 4;
+  private static final Class<?> VIRTUAL_THREAD = virtualThreadClass();
+  private static final Reply INTERRUPTED = Reply.refusal("cancelled", "the wait was interrupted");
+
+  private final Session session;
+
+  /** The thread whose turn it is, or null. */
+  private volatile Thread reader;
+
+  private Thread newlyChosen;
+
+  /** The end of the list of blocked callers. It will wait longest, so it is next to read. */
+  private Call newest;
+
+  private long turns;
+  private volatile boolean alone;
+
+  /** Belongs to the reader. */
+  private int spinCredit = MAX_SPIN_CREDIT;
+
+  Readers(Session session) {
+    this.session = session;
+  }
+
+  /** Makes a call and blocks for its outcome. An interrupt stays set, and ends it if allowed. */
+  void call(Call call, boolean interruptible) {
+    Thread me = Thread.currentThread();
+    call.thread = me;
+    boolean interrupted = false;
+    try {
+      session.submit(call);
+      while (call.outcome == null) {
+        if (Thread.interrupted()) {
+          interrupted = true;
+          if (interruptible) {
+            session.locked(() -> call.giveUp(INTERRUPTED));
+          }
+        } else if (reader == me) {
+          readFor(call);
+        } else {
+          LockSupport.park(this);
+        }
+      }
+    } finally {
+      if (call.outcome == null) {
+        // An Error, such as a stack overflow, must not leave a wait or the turn behind.
+        session.locked(() -> call.giveUp(INTERRUPTED));
+      }
+      if (reader == me) {
+        session.locked(this::passTurn);
+      }
+      if (interrupted) {
+        me.interrupt();
+      }
+    }
+  }
+
+  static boolean wasInterrupted(Call call) {
+    return call.outcome == INTERRUPTED;
+  }
+
+  /** Sees to it that someone will read the reply to a new call. */
+  void serve(Call call) {
+    // Before Java 24, a virtual thread would keep its carrier while in the selector.
+    if (call.thread != null && call.thread.getClass() != VIRTUAL_THREAD) {
+      call.older = newest;
+      if (newest != null) {
+        newest.newer = call;
+      }
+      newest = call;
+    }
+    alone = session.callsInFlight() == 1;
+    if (reader == null) {
+      passTurn();
+    }
+  }
+
+  /** The call is about to have its outcome. */
+  void withdraw(Call call) {
+    if (call.older != null) {
+      call.older.newer = call.newer;
+    }
+    if (call.newer != null) {
+      call.newer.older = call.older;
+    } else if (newest == call) {
+      newest = call.older;
+    }
+    call.older = call.newer = null;
+    if (call.thread != null) {
+      wakeIfReading(call.thread);
+    }
+  }
+
+  void wakeIfReading(Thread thread) {
+    Link link = session.link;
+    if (reader == thread && thread != Thread.currentThread() && link != null) {
+      link.wakeReader();
+    }
+  }
+
+  /** For the reader, or for anyone while there is none. */
+  void passTurn() {
+    Thread next = null;
+    if (session.link != null && newest != null) {
+      next = newest.thread;
+    } else if (session.link != null && session.callsInFlight() > 0) {
+      next = session.watcher.thread();
+    }
+    turns++;
+    reader = next;
+    newlyChosen = next == Thread.currentThread() ? null : next;
+  }
+
+  Thread takeNewlyChosen() {
+    Thread chosen = newlyChosen;
+    newlyChosen = null;
+    return chosen;
+  }
+
+  /** Grows whenever the turn moves. */
+  long turns() {
+    return turns;
+  }
+
+  boolean isMyTurn() {
+    return reader == Thread.currentThread();
+  }
+
+  boolean isFree() {
+    return reader == null;
+  }
+
+  void takeTurn() {
+    reader = Thread.currentThread();
+  }
+
+  /** Reads once and dispatches. False if nothing had arrived. */
+  boolean poll(Link link, Call own) {
+    try {
+      List<Reply> replies = link.read();
+      if (replies.isEmpty() && !link.isStalled()) {
+        return false;
+      }
+      boolean arrived = !replies.isEmpty();
+      session.enter();
+      try {
+        session.received(link, replies);
+        // The watcher steps back after each reply, in case callers have become active.
+        if (own == null ? arrived : own.outcome != null) {
+          passTurn();
+        }
+      } finally {
+        session.leave();
+      }
+      return arrived;
+    } catch (IOException e) {
+      end(link, e);
+      return true;
+    }
+  }
+
+  void await(Link link, long nanos) {
+    try {
+      link.await(nanos);
+    } catch (IOException e) {
+      end(link, e);
+    }
+  }
+
+  private void readFor(Call call) {
+    Link link = session.link;
+    if (link == null) {
+      session.locked(this::passTurn);
+      return;
+    }
+    long began = Clock.now();
+    while (alone && spinCredit > 0 && Clock.now() - began < SPIN) {
+      // The daemon may need this very core.
+      Thread.yield();
+      if (poll(link, call)) {
+        spinCredit = MAX_SPIN_CREDIT;
+        return;
+      }
+    }
+    await(link, TimeUnit.DAYS.toNanos(1));
+    boolean quick = Clock.now() - began < SPIN;
+    spinCredit = quick ? MAX_SPIN_CREDIT : Math.max(0, spinCredit - 1);
+    if (isMyTurn()) {
+      poll(link, call);
+    }
+  }
+
+  private void end(Link link, IOException why) {
+    session.locked(
+        () -> {
+          session.ended(link, why);
+          passTurn();
+        });
+  }
+
+  private static Class<?> virtualThreadClass() {
+    try {
+      return Class.forName("java.lang.VirtualThread", false, null);
+    } catch (ClassNotFoundException before21) {
+      return null;
+    }
+  }
+}

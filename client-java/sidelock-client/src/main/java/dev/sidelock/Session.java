@@ -1,0 +1,282 @@
+package dev.sidelock;
+
+import java.io.IOException;
+import java.util.ArrayList;
+import java.util.LinkedHashMap;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.concurrent.Executor;
+import java.util.concurrent.Executors;
+import java.util.concurrent.locks.LockSupport;
+import java.util.concurrent.locks.ReentrantLock;
+
+/**
+ * The calls of one client, across its connections.
+ *
+ * <p>One lock guards all state, between {@link #enter} and {@link #leave}. What is slow or foreign
+ * (writing, waking threads, users' code) is only noted under the lock, and done by {@code leave}.
+ * Methods that do not enter by themselves need their caller to have entered.
+ */
+final class Session {
+  static final System.Logger LOG = System.getLogger("dev.sidelock");
+
+  /** New acquires are refused while this much waits for a daemon that does not read. */
+  private static final int MAX_BACKLOG_BYTES = 16 << 20;
+
+  private static final Reply CLOSED = Reply.unavailable("the client is closed");
+
+  /** Unbounded, so that a callback that blocks cannot keep another from hearing of a loss. */
+  private static final Executor CALLBACKS =
+      Executors.newCachedThreadPool(task -> Watcher.daemonThread(task, "sidelock-callback"));
+
+  private final ReentrantLock lock = new ReentrantLock();
+
+  final Connector connector;
+  final Holds holds = new Holds(this);
+  final Checks checks = new Checks(this, lock.newCondition());
+  final Readers readers = new Readers(this);
+  final Watcher watcher = new Watcher(this);
+
+  /** Null while there is no connection. */
+  volatile Link link;
+
+  private final Map<Long, Call> inFlight = new LinkedHashMap<>();
+  private final Set<Call> unsent = new LinkedHashSet<>();
+
+  /** Releases that wait for their grants to be resumed. */
+  private final Set<Call> parked = new LinkedHashSet<>();
+
+  private long lastId;
+  private boolean closed;
+  private String farewell;
+
+  private Call firstFinished;
+  private Call lastFinished;
+  private List<Runnable> tasks;
+
+  Session(Connector connector) {
+    this.connector = connector;
+  }
+
+  void enter() {
+    lock.lock();
+  }
+
+  void leave() {
+    Call finished = firstFinished;
+    List<Runnable> due = tasks;
+    firstFinished = lastFinished = null;
+    tasks = null;
+    Link current = link;
+    boolean write = current != null && current.beginWriting();
+    Thread reader = readers.takeNewlyChosen();
+    lock.unlock();
+
+    for (; finished != null; finished = finished.nextFinished) {
+      if (finished.thread != Thread.currentThread()) {
+        LockSupport.unpark(finished.thread);
+      }
+    }
+    LockSupport.unpark(reader);
+    while (write) {
+      current.write();
+      lock.lock();
+      write = current.continueWriting();
+      lock.unlock();
+    }
+    if (due != null) {
+      due.forEach(CALLBACKS::execute);
+    }
+  }
+
+  void locked(Runnable action) {
+    enter();
+    try {
+      action.run();
+    } finally {
+      leave();
+    }
+  }
+
+  /** Runs a task on a thread that does no I/O for the client. */
+  void later(Runnable task) {
+    tasks = tasks == null ? new ArrayList<>() : tasks;
+    tasks.add(task);
+  }
+
+  /** Enters by itself. The call has its thread or its continuation. */
+  void submit(Call call) {
+    enter();
+    try {
+      call.start();
+      if (call.outcome == null) {
+        readers.serve(call);
+      }
+    } finally {
+      leave();
+    }
+  }
+
+  void send(Call call) {
+    if (closed) {
+      call.giveUp(CLOSED);
+    } else if (link == null) {
+      unsent.add(call);
+      watcher.wakeBy(0);
+    } else {
+      if (!parked.isEmpty()) {
+        parked.remove(call);
+      }
+      transmit(call);
+    }
+  }
+
+  void park(Call call) {
+    if (call.isAwaited()) {
+      parked.add(call);
+      watcher.wakeBy(0);
+    }
+  }
+
+  /** Gives the caller its outcome, unless it has one. */
+  void finish(Call call, Reply outcome) {
+    if (call.outcome != null) {
+      return;
+    }
+    if (call.id == 0) {
+      unsent.remove(call);
+      parked.remove(call);
+    }
+    readers.withdraw(call);
+    call.outcome = outcome;
+    if (call.continuation != null) {
+      later(call.continuation);
+    } else if (call.thread != null) {
+      if (lastFinished == null) {
+        firstFinished = call;
+      } else {
+        lastFinished.nextFinished = call;
+      }
+      lastFinished = call;
+    }
+  }
+
+  int callsInFlight() {
+    return inFlight.size();
+  }
+
+  boolean isBackedUp() {
+    return link != null && link.outbox.size() > MAX_BACKLOG_BYTES;
+  }
+
+  boolean isClosed() {
+    return closed;
+  }
+
+  boolean needsLink() {
+    return link == null && (!unsent.isEmpty() || holds.needLink());
+  }
+
+  void connected(Link fresh) {
+    if (closed) {
+      fresh.close();
+      return;
+    }
+    link = fresh;
+    farewell = null;
+    send(connector.hello(this));
+    holds.resumeAll();
+    List<Call> waiting = List.copyOf(unsent);
+    unsent.clear();
+    waiting.forEach(this::send);
+  }
+
+  void received(Link from, List<Reply> replies) {
+    for (int i = 0; i < replies.size() && from == link; i++) {
+      Reply reply = replies.get(i);
+      Call call = inFlight.remove(reply.id);
+      if (call != null) {
+        call.id = 0;
+        call.answered(reply);
+      } else if (reply.event == null) {
+        farewell = reply.message;
+      } else if (reply.event.equals("lost") && Loss.EXPIRED.equals(reply.reason)) {
+        holds.expire(reply.grant);
+      } else if (reply.event.equals("lost")) {
+        holds.lose(reply.grant, String.valueOf(reply.reason));
+      }
+    }
+  }
+
+  void ended(Link ended, IOException why) {
+    if (ended != link) {
+      return;
+    }
+    link = null;
+    if (!closed) {
+      connector.failed(this, farewell != null ? farewell : why.getMessage());
+    }
+    long written = ended.stopWriting();
+    holds.linkEnded(ended);
+    List<Call> unanswered = List.copyOf(inFlight.values());
+    inFlight.clear();
+    unanswered.forEach(call -> call.id = 0);
+    unanswered.forEach(call -> call.unanswered(call.offset < written));
+    holds.dropUnresumable();
+    watcher.wakeBy(0);
+  }
+
+  /** Fails the calls that have waited too long for the daemon, and returns when to look again. */
+  long failOverdue(long now) {
+    long next = Clock.NEVER;
+    for (Call call : allCalls()) {
+      if (call.isAwaited()) {
+        long deadline =
+            call.id != 0
+                ? call.deadlineWhileConnected()
+                : call.deadlineWhileAway(connector.awaySince());
+        if (deadline <= now) {
+          call.giveUp(call.id != 0 ? connector.silent() : connector.absent());
+        } else {
+          next = Math.min(next, deadline);
+        }
+      }
+    }
+    return next;
+  }
+
+  void close() {
+    closed = true;
+    holds.all().forEach(hold -> holds.lose(hold, Loss.CLOSED));
+    if (link != null) {
+      ended(link, new IOException("the client is closed"));
+    }
+    allCalls().forEach(call -> call.giveUp(CLOSED));
+    holds.all().forEach(holds::forget);
+    watcher.wakeBy(0);
+  }
+
+  private void transmit(Call call) {
+    call.id = ++lastId;
+    call.sentAt = Clock.now();
+    call.sentAtWall = Clock.wall();
+    call.offset = link.outbox.offset();
+    if (!link.outbox.add(call)) {
+      call.id = 0;
+      String problem = "the request is over the limit of 1 MiB; ask for fewer or shorter keys";
+      call.answered(Reply.refusal("limit", problem));
+      return;
+    }
+    inFlight.put(call.id, call);
+    watcher.wakeBy(call.deadlineWhileConnected());
+  }
+
+  private List<Call> allCalls() {
+    List<Call> all = new ArrayList<>(inFlight.values());
+    all.addAll(unsent);
+    all.addAll(parked);
+    return all;
+  }
+}

@@ -1,0 +1,25 @@
+package dev.sidelock;
+
+import java.util.concurrent.TimeUnit;
+
+/** Until when a grant is safe, by two clocks: one that is steady, and one that counts suspend. */
+record Validity(long until, long untilWall) {
+  /** The longest wait for the daemon's word after a pause of this process. */
+  static final long LONGEST_DOUBT = TimeUnit.SECONDS.toNanos(1);
+
+  // Counted from the send: the reply may have been long on its way.
+  static Validity of(Call asked, long millis) {
+    long nanos = Clock.nanos(millis);
+    return new Validity(asked.sentAt + nanos, asked.sentAtWall + nanos);
+  }
+
+  /** How much was left at {@code moment}, which is now or just past. */
+  long left(long moment) {
+    return Math.min(until - moment, untilWall - Clock.wall());
+  }
+
+  /** How far the wall clock has run ahead: the time of a suspend. */
+  long suspended(long now) {
+    return until - now - left(now);
+  }
+}

@@ -1,0 +1,144 @@
+package dev.sidelock;
+
+import java.io.IOException;
+import java.lang.System.Logger.Level;
+import java.util.concurrent.locks.LockSupport;
+
+/** The client's own thread. It connects, keeps all deadlines, and reads when no caller does. */
+final class Watcher {
+  /**
+   * While callers come and go, it stays off the socket and looks this often whether they have
+   * stopped. Deadlines are gathered into steps of the same length.
+   */
+  private static final long TICK = Clock.nanos(10);
+
+  /** A timer that is later than this was held up by a pause of the whole process. */
+  private static final long PAUSE = Clock.nanos(500);
+
+  private final Session session;
+
+  // Guarded by the session's lock.
+  private Thread thread;
+  private long timersDue = Clock.NEVER;
+  private long timersRan = -TICK;
+  private long callsSparedUntil;
+  private long turnsSeen;
+  private long turnsSeenAt;
+
+  Watcher(Session session) {
+    this.session = session;
+  }
+
+  static Thread daemonThread(Runnable task, String name) {
+    // It outlives the caller that happens to start it, so it inherits nothing from that one.
+    Thread thread = new Thread(null, task, name, 0, false);
+    thread.setDaemon(true);
+    thread.setContextClassLoader(Watcher.class.getClassLoader());
+    return thread;
+  }
+
+  Thread thread() {
+    return thread;
+  }
+
+  /** Has the timers run at {@code moment}, or sooner. Needs the session's lock. */
+  void wakeBy(long moment) {
+    if (moment >= timersDue) {
+      return;
+    }
+    timersDue = Math.max(moment, Clock.now());
+    if (thread == null) {
+      thread = daemonThread(this::run, "sidelock-watcher");
+      thread.start();
+    } else if (thread != Thread.currentThread()) {
+      session.readers.wakeIfReading(thread);
+      LockSupport.unpark(thread);
+    }
+  }
+
+  private void run() {
+    for (boolean open = true; open; ) {
+      // Only closing the client ends it: with no watcher, a loss would go unreported.
+      Thread.interrupted();
+      try {
+        open = step();
+      } catch (RuntimeException | OutOfMemoryError e) {
+        LockSupport.parkNanos(PAUSE);
+        Session.LOG.log(Level.ERROR, "the sidelock watcher failed, and carries on", e);
+      }
+    }
+  }
+
+  private boolean step() {
+    Readers readers = session.readers;
+    Link link;
+    boolean connect = false;
+    long wakeAt;
+    session.enter();
+    try {
+      if (session.isClosed()) {
+        return false;
+      }
+      long now = Clock.now();
+      if (now >= Math.max(timersDue, timersRan + TICK)) {
+        runTimers(now);
+      }
+      wakeAt = Math.max(timersDue, timersRan + TICK);
+      link = session.link;
+      if (link != null) {
+        wakeAt = Math.min(wakeAt, offerToRead(now));
+      } else if (session.needsLink()) {
+        connect = now >= session.connector.retryAt();
+        wakeAt = Math.min(wakeAt, session.connector.retryAt());
+      }
+    } finally {
+      session.leave();
+    }
+
+    if (connect) {
+      connect();
+    } else if (link != null && readers.isMyTurn()) {
+      readers.await(link, wakeAt - Clock.now());
+      if (readers.isMyTurn()) {
+        readers.poll(link, null);
+      }
+    } else {
+      LockSupport.parkNanos(this, wakeAt - Clock.now());
+    }
+    return true;
+  }
+
+  private void runTimers(long now) {
+    if (now - timersDue > PAUSE) {
+      // The replies may be lying in the socket.
+      callsSparedUntil = now + Validity.LONGEST_DOUBT;
+    }
+    long holdsDue = session.checks.run(now);
+    long callsDue = now < callsSparedUntil ? callsSparedUntil : session.failOverdue(now);
+    timersRan = now;
+    timersDue = Math.min(holdsDue, callsDue);
+  }
+
+  /** Takes the turn if it is needed or has lain idle, and returns when to look again. */
+  private long offerToRead(long now) {
+    Readers readers = session.readers;
+    if (readers.turns() != turnsSeen) {
+      turnsSeen = readers.turns();
+      turnsSeenAt = now;
+    }
+    boolean idle = now - turnsSeenAt >= TICK;
+    if (readers.isFree() && (idle || session.callsInFlight() > 0)) {
+      readers.takeTurn();
+    }
+    return readers.isMyTurn() ? Clock.NEVER : now + TICK;
+  }
+
+  private void connect() {
+    try {
+      Link link = Link.connect(session.connector.socket);
+      session.locked(() -> session.connected(link));
+    } catch (IOException e) {
+      session.locked(() -> session.connector.failed(session, e.getMessage()));
+    }
+  }
+}
