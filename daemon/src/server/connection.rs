@@ -140,6 +140,9 @@ impl<'a> Watch<'a> {
     fn new(socket: BorrowedFd<'a>, for_writing: bool) -> io::Result<Self> {
         let interest =
             if for_writing { Interest::READABLE | Interest::WRITABLE } else { Interest::READABLE };
-        Ok(Self { socket: AsyncFd::with_interest(socket, interest)?, for_writing })
+        // SAFETY: the borrow keeps the descriptor open for as long as it is registered.
+        #[allow(unsafe_code)]
+        let socket = unsafe { AsyncFd::register_with_interest(socket, interest) }?;
+        Ok(Self { socket, for_writing })
     }
 }

@@ -1,6 +1,6 @@
 //! The Store seam. A store is a task that takes the commands and sends the events of [`crate::claim`].
 
-mod embedded;
+pub(crate) mod embedded;
 mod seam;
 
 pub use seam::{Context, Message, Opened, Outlet, Store, StoreConfig, StoreError};

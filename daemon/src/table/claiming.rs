@@ -36,6 +36,12 @@ impl Table {
         self.claim_the_rest(id);
     }
 
+    /// Sends the request to the back of the store's queues.
+    pub(super) fn claim_afresh(&mut self, id: GrantId) {
+        self.drop_claims(id, 0..self.waiters[id].parts.len());
+        self.claim_the_rest(id);
+    }
+
     fn claim_the_rest(&mut self, id: GrantId) {
         let parts = self.waiters[id].parts.len();
         self.waiters[id].progress().reach = parts;
@@ -144,6 +150,7 @@ impl Table {
         }
         // Riders go first, while this request can still tell them who has the key.
         self.dismiss_riders(id);
+        self.agenda.untangle.push_back(id);
         if overdue {
             self.agenda.overdue.push_back(id);
         }

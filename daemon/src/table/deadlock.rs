@@ -10,7 +10,7 @@ use sidelock_protocol::{ErrorKind, GrantId};
 use super::{
     Table,
     owners::OwnerName,
-    state::{LockName, Phase, Stage, Waiter},
+    state::{LockName, Part, Phase, Progress, Stage, Waiter},
 };
 use crate::claim::ClaimId;
 
@@ -26,7 +26,7 @@ impl Table {
         else {
             return;
         };
-        let behind = self.waiting_on(owner);
+        let behind = self.waiting_on(owner, id);
         if !behind.contains(&id) {
             return;
         }
@@ -34,9 +34,16 @@ impl Table {
             .into_iter()
             .filter(|&id| self.nesting_owner(&self.waiters[id]).is_some())
             .collect();
-        match self.cycle(id, nested.clone()) {
-            Some(cycle) => self.refuse(id, ErrorKind::Deadlock.because(cycle)),
-            None => nested.into_iter().for_each(|id| self.let_overtake(id)),
+        if let Some(cycle) = self.cycle(id, nested.clone()) {
+            return self.refuse(id, ErrorKind::Deadlock.because(cycle));
+        }
+        nested.iter().for_each(|&id| self.let_overtake(id));
+        let in_the_way: BTreeSet<_> =
+            nested.iter().flat_map(|&id| self.ahead_in_store(id)).collect();
+        for id in in_the_way {
+            if self.waiters.contains_key(&id) {
+                self.claim_afresh(id);
+            }
         }
     }
 
@@ -44,15 +51,15 @@ impl Table {
         waiter.origin.owner.as_ref().filter(|owner| self.owners.holds_any(owner))
     }
 
-    /// Every request that may depend on `owner`. Searching from this end is quick in the usual
-    /// case, where nobody wants what the owner holds.
-    fn waiting_on(&self, owner: &OwnerName) -> BTreeSet<GrantId> {
+    /// Every request that may depend on `owner` or its `request`. Searching from this end is quick
+    /// in the usual case, where nobody wants what the owner holds.
+    fn waiting_on(&self, owner: &OwnerName, request: GrantId) -> BTreeSet<GrantId> {
         let mut found = BTreeSet::new();
         let mut seen_owners = BTreeSet::from([owner]);
         // On each line, everyone who queues after this arrival number has been found.
         let mut searched: BTreeMap<LockName, GrantId> = BTreeMap::new();
         let mut owners = vec![owner];
-        let mut requests = Vec::new();
+        let mut requests = vec![request];
         loop {
             if let Some(owner) = owners.pop() {
                 for lock in self.owners.holds(owner) {
@@ -127,6 +134,23 @@ impl Table {
         grants
             .filter(|grant| grant.phase == Phase::Held && !grant.has_fixed_lease())
             .find_map(|grant| grant.origin.owner.as_ref())
+    }
+
+    /// Local requests that the store would serve first, though only this one fits the holders.
+    fn ahead_in_store(&self, id: GrantId) -> Vec<GrantId> {
+        let waiter = &self.waiters[id];
+        let Stage::Claiming(Progress { blocked: Some((part, _)), .. }) = waiter.stage else {
+            return Vec::new();
+        };
+        let (line, Part { key, claim, .. }) =
+            (&self.lines[&waiter.lock(part)], &waiter.parts[part]);
+        let ahead = line.claiming.iter().filter(|&other| {
+            let other = &self.waiters[other];
+            line.holders_admit(waiter.mode)
+                && !line.holders_admit(other.mode)
+                && other.claim_on(key).is_some_and(|theirs| Some(theirs) < *claim)
+        });
+        ahead.collect()
     }
 
     fn let_overtake(&mut self, id: GrantId) {

@@ -24,6 +24,8 @@ mod quota;
 mod releasing;
 mod resuming;
 mod state;
+#[cfg(test)]
+mod tests;
 mod ticket;
 mod waiting;
 

@@ -88,10 +88,7 @@ impl Table {
             return Ok(None);
         };
         let proof = stub.proof();
-        let claiming = line.claiming.iter().flat_map(|id| {
-            let parts = &self.waiters[id].parts;
-            parts[parts.binary_search_by(|part| part.key.cmp(&lock.1)).ok()?].claim
-        });
+        let claiming = line.claiming.iter().flat_map(|id| self.waiters[id].claim_on(&lock.1));
         let Some(id) = line.held.iter().chain(claiming).find(|&id| self.claims[id].proof == proof)
         else {
             return Ok(None);

@@ -121,6 +121,10 @@ impl Waiter {
         parts.map(|part| (self.store, part.key.clone()))
     }
 
+    pub fn claim_on(&self, key: &Key) -> Option<ClaimId> {
+        self.parts[self.parts.binary_search_by(|part| part.key.cmp(key)).ok()?].claim
+    }
+
     pub fn progress(&mut self) -> &mut Progress {
         match &mut self.stage {
             Stage::Claiming(progress) => progress,

@@ -200,6 +200,10 @@ impl Table {
                 self.agenda.stirred.push_back(lock);
             }
         }
+        if waiter.overtakes {
+            // Those that it has passed now wait for it.
+            self.agenda.untangle.push_back(id);
+        }
         self.start_claiming(id);
     }
 

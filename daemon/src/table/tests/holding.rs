@@ -1,0 +1,186 @@
+use std::time::Duration;
+
+use serde_json::json;
+use sidelock_protocol::{ErrorKind, Granted, Key, LossReason, Resume, Scope};
+
+use super::host::{Host, LEASE, NO_COMMANDS};
+use crate::{
+    claim::Event,
+    settings::Limits,
+    table::{Answer, Call, Input, StoreId},
+};
+
+const SECOND: Duration = Duration::from_secs(1);
+
+fn resume(granted: &Granted) -> Call {
+    let keys = granted.tokens.keys().cloned().collect();
+    Call::Resume(Resume { keys, ticket: granted.ticket.clone().unwrap(), owner: None })
+}
+
+#[test]
+fn a_holder_is_told_a_grace_before_its_lease_can_end() {
+    let mut host = Host::new();
+    let client = host.connect();
+    let held = host.hold(client, "a", json!({}));
+    host.pass(10 * SECOND);
+    host.store_renews("a");
+
+    host.pass(24 * SECOND);
+    assert_eq!(host.losses, []);
+    host.pass(SECOND);
+
+    assert_eq!(host.losses, [(held.grant, LossReason::Unrenewed)]);
+    assert!(25 * SECOND + Duration::from_millis(held.grace_ms) < LEASE);
+    assert_eq!(host.store_commands(), NO_COMMANDS);
+}
+
+#[test]
+fn a_release_is_answered_by_the_store_and_reports_a_lock_that_had_gone() {
+    let mut host = Host::new();
+    let client = host.connect();
+    let held = host.hold(client, "a", json!({}));
+    let release = host.release(client, &held);
+    assert_eq!(host.answer(release), None);
+
+    host.store_says("a", |claim| Event::Released { claim, was_lost: true });
+
+    host.refused(release, ErrorKind::Lost);
+}
+
+#[test]
+fn a_fixed_lease_frees_the_key_and_a_late_release_learns_why() {
+    let mut host = Host::new();
+    let client = host.connect();
+    let held = host.hold(client, "a", json!({"lease_ms": 1000}));
+
+    host.pass(SECOND);
+    let release = host.release(client, &held);
+
+    assert_eq!(host.store_commands(), ["release a"]);
+    assert!(host.refused(release, ErrorKind::Lost).contains("fixed lease"));
+}
+
+#[test]
+fn a_kept_key_outlasts_its_connection() {
+    let mut host = Host::new();
+    let client = host.connect();
+    host.hold(client, "a", json!({"keep_ms": 2000}));
+
+    host.feed(Input::Closed(client));
+    host.pass(SECOND);
+    assert_eq!(host.store_commands(), NO_COMMANDS);
+    host.pass(SECOND);
+
+    assert_eq!(host.store_commands(), ["release a"]);
+}
+
+#[test]
+fn a_release_can_waive_the_keep() {
+    let mut host = Host::new();
+    let client = host.connect();
+    let held = host.hold(client, "a", json!({"keep_ms": 2000}));
+
+    host.call(client, Call::Release { grant: held.grant, waive_keep: true });
+
+    assert_eq!(host.store_commands(), ["release a"]);
+}
+
+#[test]
+fn the_maximum_hold_time_bounds_a_hung_holder() {
+    let limits = Limits { max_hold: Some(SECOND), ..Limits::default() };
+    let mut host = Host::with(limits, Scope::Cluster);
+    let client = host.connect();
+    let held = host.hold(client, "a", json!({}));
+
+    host.pass(SECOND);
+    assert_eq!(host.losses, [(held.grant, LossReason::MaxHold)]);
+    assert_eq!(host.store_commands(), NO_COMMANDS);
+    host.pass(host.table.grace());
+
+    assert_eq!(host.store_commands(), ["release a"]);
+}
+
+#[test]
+fn a_forced_holder_has_its_grace_before_the_key_is_freed() {
+    let mut host = Host::new();
+    let (client, operator) = (host.connect(), host.connect());
+    let held = host.hold(client, "a", json!({}));
+
+    let force = host.call(operator, Call::Force(StoreId(0), Key::new("a").unwrap()));
+    assert_eq!(host.losses, [(held.grant, LossReason::Forced)]);
+    assert_eq!(host.store_commands(), NO_COMMANDS);
+    host.pass(host.table.grace());
+    host.store_says("a", |claim| Event::Released { claim, was_lost: false });
+
+    assert_eq!(host.answer(force), Some(&Answer::Forced));
+}
+
+#[test]
+fn a_connection_that_the_daemon_ends_keeps_its_keys_until_the_peer_closes() {
+    let mut host = Host::new();
+    let client = host.connect();
+    host.hold(client, "a", json!({}));
+
+    host.feed(Input::Detached(client));
+    host.pass(10 * SECOND);
+    assert_eq!(host.store_commands(), NO_COMMANDS);
+    host.feed(Input::Closed(client));
+
+    assert_eq!(host.store_commands(), ["release a"]);
+}
+
+#[test]
+fn a_stopping_daemon_gives_up_its_waits_and_none_of_its_grants() {
+    let mut host = Host::new();
+    let client = host.connect();
+    host.hold(client, "a", json!({}));
+    host.acquire(client, &["b"], json!({}));
+
+    host.feed(Input::Stop);
+
+    assert_eq!(host.store_commands(), ["claim b", "release b"]);
+    assert!(host.losses.is_empty() && !host.table.holds_up_stop());
+}
+
+#[test]
+fn a_daemon_whose_store_ends_with_it_waits_for_its_holders_to_stop() {
+    let mut host = Host::with(Limits::default(), Scope::Host);
+    let client = host.connect();
+    let held = host.hold(client, "a", json!({}));
+
+    host.feed(Input::Stop);
+    assert_eq!(host.losses, [(held.grant, LossReason::Stopping)]);
+    assert!(host.table.holds_up_stop());
+    host.release(client, &held);
+
+    assert!(!host.table.holds_up_stop());
+}
+
+#[test]
+fn a_resumed_grant_keeps_its_tokens_and_the_rest_of_its_fixed_lease() {
+    let mut old = Host::new();
+    let client = old.connect();
+    let held = old.hold(client, "a", json!({"lease_ms": 5000}));
+    let mut new = Host::new();
+    new.pass(2 * SECOND);
+    let client = new.connect();
+
+    let request = new.call(client, resume(&held));
+    new.store_grants("a");
+
+    let resumed = new.granted(request);
+    assert_eq!((resumed.tokens, resumed.valid_ms), (held.tokens, 3000));
+}
+
+#[test]
+fn the_ticket_of_a_grant_that_was_handed_on_resumes_nothing() {
+    let mut host = Host::new();
+    let client = host.connect();
+    let first = host.hold(client, "a", json!({}));
+    host.acquire(client, &["a"], json!({}));
+    host.release(client, &first);
+
+    let request = host.call(client, resume(&first));
+
+    host.refused(request, ErrorKind::Lost);
+}

@@ -1,0 +1,270 @@
+//! Workers that ask, hold, release, cancel and die at random, and what each of them believes.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use rand::{Rng, seq::IteratorRandom};
+use sidelock_protocol::{
+    Acquire, GrantId, Granted, Key, LossReason, ModeName, Moment, RequestId, Resume,
+};
+
+use super::{
+    LEASE, Scenario,
+    store::Run,
+    world::{Happening, World},
+};
+use crate::table::{Answer, Call, Client, ConnectionId, Input, StoreId};
+
+const DEEPEST_NESTING: usize = 3;
+
+pub struct Worker {
+    host: usize,
+    pub link: Option<(Run, ConnectionId)>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Ask {
+    pub worker: usize,
+    pub acquire: Acquire,
+    pub sent: Moment,
+}
+
+#[derive(Debug)]
+pub struct Hold {
+    pub ask: Ask,
+    pub granted: Granted,
+    pub valid_until: Moment,
+    /// The request that resumes it, and when that was sent.
+    pub resuming: Option<(RequestId, Moment)>,
+    pub told: Option<Moment>,
+    /// When the store or an operator took a key from it.
+    pub robbed: Option<Moment>,
+}
+
+pub struct Clients {
+    pub workers: Vec<Worker>,
+    pub asks: BTreeMap<RequestId, Ask>,
+    /// By the request that got them.
+    pub holds: BTreeMap<RequestId, Hold>,
+    checking: BTreeMap<RequestId, RequestId>,
+    last_id: u64,
+}
+
+impl Clients {
+    pub fn new(scenario: &Scenario) -> Self {
+        let workers = (0..scenario.hosts * scenario.workers_per_host)
+            .map(|worker| Worker { host: worker % scenario.hosts, link: None });
+        let (asks, holds, checking) = Default::default();
+        Self { workers: workers.collect(), asks, holds, checking, last_id: 0 }
+    }
+
+    pub fn are_idle(&self) -> bool {
+        self.asks.is_empty() && self.holds.is_empty()
+    }
+
+    pub fn describe(&self) -> String {
+        let line = |verb, Ask { worker, acquire, .. }: &Ask| {
+            let (keys, mode, fair) = (&acquire.keys, acquire.lock_mode(), acquire.fair);
+            format!("w{worker} {verb} {keys:?} as {mode:?}, fair: {fair:?}\n")
+        };
+        let holds = self.holds.values().map(|hold| line("holds", &hold.ask));
+        holds.chain(self.asks.values().map(|ask| line("wants", ask))).collect()
+    }
+
+    fn next_request(&mut self) -> RequestId {
+        self.last_id += 1;
+        RequestId(self.last_id)
+    }
+
+    pub fn holds_of(&self, worker: usize) -> Vec<RequestId> {
+        let own = self.holds.iter().filter(|(_, hold)| hold.ask.worker == worker);
+        own.map(|(&id, _)| id).collect()
+    }
+
+    pub fn run_of(&self, worker: usize) -> Option<Run> {
+        self.workers[worker].link.map(|(run, _)| run)
+    }
+}
+
+impl World<'_> {
+    fn call(&mut self, worker: usize, request: RequestId, call: Call) {
+        let (run, connection) = self.clients.workers[worker].link.unwrap();
+        self.feed(run, Input::Call { connection, request, call });
+    }
+
+    fn tell(&mut self, worker: usize, call: Call) {
+        let request = self.clients.next_request();
+        self.call(worker, request, call);
+    }
+
+    pub fn step(&mut self, worker: usize) {
+        if !(self.is_calm() && self.clients.are_idle()) {
+            let lingers = self.scenario.restarts && self.one_in(50);
+            let rest = if lingers { LEASE * 2 } else { self.scenario.pace };
+            self.plan_within(rest, Happening::Step { worker });
+        }
+        let Some((run, connection)) = self.clients.workers[worker].link else {
+            return;
+        };
+        let holds = self.clients.holds_of(worker);
+        if holds.iter().any(|id| self.clients.holds[id].resuming.is_some()) {
+            return;
+        }
+        holds.iter().for_each(|&id| self.check(worker, id));
+        let waiting = self.clients.asks.iter().find(|(_, ask)| ask.worker == worker);
+        let (waiting, unruly) = (waiting.map(|(&id, _)| id), self.scenario.unruly);
+        let may_ask = holds.len() < if self.scenario.nesting { DEEPEST_NESTING } else { 1 };
+
+        if unruly && self.one_in(60) {
+            self.forget_waits(worker);
+            self.clients.holds.retain(|_, hold| hold.ask.worker != worker);
+            self.feed(run, Input::Closed(connection));
+            self.connect(worker, run);
+        } else if unruly && self.one_in(60) {
+            self.forget_waits(worker);
+            self.feed(run, Input::Detached(connection));
+            self.connect(worker, run);
+            self.feed(run, Input::Closed(connection));
+        } else if let Some(request) = waiting.filter(|_| unruly && self.one_in(12)) {
+            self.tell(worker, Call::Cancel(request));
+        } else if waiting.is_some() && !(unruly && self.one_in(12)) {
+        } else if may_ask && !self.is_calm() && (holds.is_empty() || self.one_in(2)) {
+            self.ask(worker, !holds.is_empty());
+        } else if let Some(id) = holds.into_iter().choose(&mut self.random) {
+            let grant = self.clients.holds.remove(&id).unwrap().granted.grant;
+            let waive_keep = self.one_in(2);
+            self.tell(worker, Call::Release { grant, waive_keep });
+        }
+    }
+
+    fn ask(&mut self, worker: usize, nested: bool) {
+        let Scenario { kinds, fair, nesting, unruly, hosts, pace, .. } = self.scenario;
+        let keys = if self.one_in(2) { 1 } else { self.random.random_range(1..=3) };
+        let keys = (0..keys).map(|_| self.any_key()).collect();
+        let mut span = |one_in| {
+            let wanted = unruly && self.one_in(one_in);
+            wanted.then(|| 1 + self.up_to(pace * 3).as_millis() as u64)
+        };
+        let (lease_ms, keep_ms, wait) = (span(8), span(12), span(2));
+        // Nothing finds a circle across hosts, so only a deadline ends it.
+        let bounded = wait.or((nested && hosts > 1).then_some(500)).map(|wait| wait as i64);
+        let once = (unruly && self.one_in(5)).then_some(0);
+        let permits = (kinds && self.one_in(5)).then_some(2);
+        let acquire = Acquire {
+            keys,
+            wait_ms: once.or(bounded).or(Some(Acquire::FOR_EVER)),
+            owner: (nesting && !(unruly && self.one_in(8))).then(|| format!("w{worker}")),
+            lease_ms,
+            keep_ms,
+            mode: (kinds && permits.is_none() && self.one_in(3)).then_some(ModeName::Shared),
+            permits,
+            fair: Some(fair && self.one_in(4)),
+            store: None,
+        };
+        let request = self.clients.next_request();
+        self.clients.asks.insert(request, Ask { worker, acquire: acquire.clone(), sent: self.now });
+        self.call(worker, request, Call::Acquire(StoreId(0), acquire));
+    }
+
+    fn check(&mut self, worker: usize, hold: RequestId) {
+        let request = self.clients.next_request();
+        self.clients.checking.insert(request, hold);
+        self.call(worker, request, Call::Check(vec![self.clients.holds[&hold].granted.grant]));
+    }
+
+    pub fn force(&mut self, run: Run, key: Key) {
+        let workers = 0..self.clients.workers.len();
+        let worker = workers.into_iter().find(|&w| self.clients.run_of(w) == Some(run)).unwrap();
+        for hold in self.clients.holds.values_mut() {
+            let here = self.clients.workers[hold.ask.worker].link.is_some_and(|(at, _)| at == run);
+            if here && hold.granted.tokens.contains_key(&key) {
+                hold.robbed.get_or_insert(self.now);
+            }
+        }
+        self.tell(worker, Call::Force(StoreId(0), key));
+    }
+
+    fn forget_waits(&mut self, worker: usize) {
+        self.clients.asks.retain(|_, ask| ask.worker != worker);
+    }
+
+    pub fn connect_host(&mut self, host: usize, run: Run) {
+        for worker in 0..self.clients.workers.len() {
+            if self.clients.workers[worker].host == host {
+                self.connect(worker, run);
+            }
+        }
+    }
+
+    fn connect(&mut self, worker: usize, run: Run) {
+        let connection = ConnectionId(self.clients.next_request().0);
+        let client = Client { name: format!("w{worker}"), ..Client::default() };
+        self.clients.workers[worker].link = Some((run, connection));
+        let ended = |hold: &Hold| hold.told.is_some() || hold.valid_until <= self.now;
+        self.clients.holds.retain(|_, hold| hold.ask.worker != worker || !ended(hold));
+        self.feed(run, Input::Introduced { connection, client, wants_tickets: true });
+        for id in self.clients.holds_of(worker) {
+            let request = self.clients.next_request();
+            let hold = self.clients.holds.get_mut(&id).unwrap();
+            hold.resuming = Some((request, self.now));
+            let Acquire { keys, owner, .. } = hold.ask.acquire.clone();
+            let resume = Resume { keys, owner, ticket: hold.granted.ticket.clone().unwrap() };
+            self.call(worker, request, Call::Resume(resume));
+        }
+    }
+
+    pub fn disconnect_run(&mut self, run: Run) {
+        for worker in 0..self.clients.workers.len() {
+            if self.clients.workers[worker].link.take_if(|(at, _)| *at == run).is_some() {
+                self.forget_waits(worker);
+            }
+        }
+    }
+
+    pub fn answered(&mut self, request: RequestId, answer: Answer) {
+        let resumes = |hold: &Hold| hold.resuming.is_some_and(|(id, _)| id == request);
+        let resumed = self.clients.holds.iter().find(|(_, hold)| resumes(hold)).map(|(&id, _)| id);
+        match (self.clients.asks.remove(&request), resumed, answer) {
+            (Some(ask), _, Answer::Granted(granted)) => {
+                let valid_until = ask.sent + Duration::from_millis(granted.valid_ms);
+                let hold =
+                    Hold { ask, granted, valid_until, resuming: None, told: None, robbed: None };
+                self.check_grant(request, &hold);
+                self.clients.holds.insert(request, hold);
+            }
+            (Some(ask), _, Answer::Refused(refusal)) => self.check_refusal(&ask, &refusal),
+            (_, Some(id), Answer::Granted(granted)) => {
+                self.tally.count("resumed");
+                let hold = self.clients.holds.get_mut(&id).unwrap();
+                assert_eq!(hold.granted.tokens, granted.tokens, "a resume keeps the tokens");
+                let (_, sent) = hold.resuming.take().unwrap();
+                hold.valid_until = sent + Duration::from_millis(granted.valid_ms);
+                hold.granted = granted;
+            }
+            (_, Some(id), _) => {
+                let hold = self.clients.holds.remove(&id).unwrap();
+                self.check_failed_resume(&hold);
+            }
+            (_, _, Answer::Checked(valid_ms)) => {
+                let id = self.clients.checking.remove(&request).unwrap();
+                let hold = self.clients.holds.get_mut(&id).unwrap();
+                assert!(valid_ms[0] == 0 || hold.told.is_none(), "lost, yet valid: {hold:?}");
+                if valid_ms[0] > 0 {
+                    hold.valid_until = self.now + Duration::from_millis(valid_ms[0]);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    pub fn told(&mut self, connection: ConnectionId, grant: GrantId, reason: LossReason) {
+        self.tally.count(format!("{reason:?}"));
+        assert!(self.scenario.store_faults || reason == LossReason::Expired, "a needless loss");
+        for hold in self.clients.holds.values_mut() {
+            let link = self.clients.workers[hold.ask.worker].link;
+            let named = hold.granted.grant == grant && hold.resuming.is_none();
+            if named && link.is_some_and(|(_, own)| own == connection) {
+                assert_eq!(hold.told.replace(self.now), None, "told twice: {hold:?}");
+            }
+        }
+    }
+}

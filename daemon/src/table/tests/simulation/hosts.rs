@@ -1,0 +1,201 @@
+//! Each host's daemon, its link to the store, and the faults of both.
+
+use std::{collections::BTreeSet, time::Duration};
+
+use rand::seq::IteratorRandom;
+use sidelock_protocol::{ErrorKind, Moment, Scope};
+
+use super::{
+    LEASE,
+    store::{Order, Run},
+    world::{Happening, World},
+};
+use crate::{
+    claim::{ClaimId, Command, Event},
+    settings::Limits,
+    table::{Input, Output, StoreId, Table},
+};
+
+const USUAL_DELAY: Duration = Duration::from_millis(2);
+pub const LONGEST_DELAY: Duration = Duration::from_millis(400);
+
+pub struct Daemon {
+    pub table: Table,
+    host: usize,
+    /// Claims that the table has made and not released, which are therefore renewed.
+    open: BTreeSet<ClaimId>,
+    cut_off: bool,
+    /// Since when the table has known of it.
+    pub down_since: Option<Moment>,
+    /// When the last message arrives, each way. A link keeps its order.
+    outbound: Moment,
+    inbound: Moment,
+}
+
+impl World<'_> {
+    pub fn start_daemon(&mut self, host: usize) {
+        self.runs += 1;
+        let stores = vec![("default".into(), Scope::Cluster)];
+        let daemon = Daemon {
+            table: Table::new(LEASE, Limits::default(), stores),
+            host,
+            open: BTreeSet::new(),
+            cut_off: false,
+            down_since: None,
+            outbound: self.now,
+            inbound: self.now,
+        };
+        self.daemons.insert(self.runs, daemon);
+        self.plan_within(LEASE / 3, Happening::Renew(self.runs));
+        self.connect_host(host, self.runs);
+    }
+
+    pub fn feed(&mut self, run: Run, input: Input) {
+        self.trace(run, &input);
+        let Some(daemon) = self.daemons.get_mut(&run) else {
+            return;
+        };
+        daemon.table.handle(self.now, input);
+        let outputs: Vec<_> = std::iter::from_fn(|| daemon.table.poll_output()).collect();
+        for output in outputs {
+            if !matches!(output, Output::Observed(_)) {
+                self.trace(run, &output);
+            }
+            match output {
+                Output::Store(_, command) => self.send(run, Order::Command(command)),
+                Output::Evict { key, .. } => self.send(run, Order::Evict(key)),
+                Output::Reply { request, answer, .. } => self.answered(request, answer),
+                Output::Lost { connection, grant, reason } => self.told(connection, grant, reason),
+                Output::HeldLong { .. } | Output::Observed(_) => {}
+            }
+        }
+    }
+
+    fn delay(&mut self) -> Duration {
+        let slow = self.scenario.store_faults && self.one_in(100);
+        self.up_to(if slow { LONGEST_DELAY } else { USUAL_DELAY })
+    }
+
+    fn send(&mut self, run: Run, order: Order) {
+        let earliest = self.now + self.delay();
+        let daemon = self.daemons.get_mut(&run).unwrap();
+        match order {
+            Order::Command(Command::Claim { claim, .. } | Command::Resume { claim, .. }) => {
+                daemon.open.insert(claim);
+            }
+            Order::Command(Command::Release { claim }) => assert!(daemon.open.remove(&claim)),
+            _ => {}
+        }
+        daemon.outbound = daemon.outbound.max(earliest);
+        let moment = daemon.outbound;
+        self.plan(moment, Happening::Arrive { run, sent: self.now, order });
+    }
+
+    pub fn renew(&mut self, run: Run) {
+        if let Some(daemon) = self.daemons.get(&run) {
+            self.send(run, Order::Renew(daemon.open.iter().copied().collect()));
+            self.plan(self.now + LEASE / 3, Happening::Renew(run));
+        }
+    }
+
+    pub fn arrive(&mut self, run: Run, sent: Moment, order: Order) {
+        let faulty = self.scenario.store_faults;
+        let cut_off = self.daemons.get(&run).is_some_and(|daemon| daemon.cut_off);
+        let fails = cut_off || (faulty && self.one_in(40));
+        let times = match fails {
+            true => usize::from(self.one_in(2)),
+            false => 1 + usize::from(faulty && self.one_in(10)),
+        };
+        (0..times).for_each(|_| self.store.execute(run, sent, order.clone()));
+        for (to, event) in self.store.take_events() {
+            let unheard = fails && to == run;
+            if !unheard {
+                self.send_event(to, event);
+            }
+        }
+        match order {
+            _ if !fails => {}
+            Order::Command(Command::Claim { claim, .. }) => {
+                let refusal = ErrorKind::Unavailable.because("the store did not answer");
+                self.send_event(run, Event::Failed { claim, refusal });
+            }
+            Order::Command(Command::Release { claim }) => {
+                self.send_event(run, Event::Released { claim, was_lost: false });
+            }
+            Order::Command(Command::Resume { claim, .. })
+                if self.daemons.get(&run).is_some_and(|daemon| daemon.open.contains(&claim)) =>
+            {
+                self.send(run, order);
+            }
+            _ => {}
+        }
+    }
+
+    pub fn send_store_events(&mut self) {
+        for (run, event) in self.store.take_events() {
+            self.send_event(run, event);
+        }
+    }
+
+    fn send_event(&mut self, run: Run, event: Event) {
+        let earliest = self.now + self.delay();
+        let from_afar = matches!(event, Event::Claimed { .. });
+        if let Some(daemon) = self.daemons.get_mut(&run).filter(|d| !(d.cut_off && from_afar)) {
+            daemon.inbound = daemon.inbound.max(earliest);
+            let moment = daemon.inbound;
+            self.plan(moment, Happening::Deliver(run, event));
+        }
+    }
+
+    pub fn deliver(&mut self, run: Run, event: Event) {
+        match (self.daemons.get_mut(&run), &event) {
+            (Some(daemon), Event::Down(_)) => daemon.down_since = Some(self.now),
+            (Some(daemon), Event::Up) => daemon.down_since = None,
+            _ => {}
+        }
+        self.feed(run, Input::Store(StoreId(0), event));
+    }
+
+    pub fn inject_fault(&mut self) {
+        if self.is_calm() {
+            return;
+        }
+        self.plan_within(LEASE, Happening::Fault);
+        let Some(run) = self.daemons.keys().copied().choose(&mut self.random) else {
+            return;
+        };
+        if self.scenario.restarts && self.one_in(3) {
+            self.end_daemon(run);
+        } else if self.scenario.store_faults {
+            let key = self.any_key();
+            if self.one_in(4) {
+                self.store.execute(run, self.now, Order::Evict(key));
+                self.send_store_events();
+            } else if self.one_in(3) {
+                self.force(run, key);
+            } else if !self.daemons[&run].cut_off {
+                self.daemons.get_mut(&run).unwrap().cut_off = true;
+                self.send_event(run, Event::Down("cut off".into()));
+                self.plan_within(LEASE * 3 / 2, Happening::Heal(run));
+            }
+        }
+    }
+
+    pub fn heal(&mut self, run: Run) {
+        if let Some(daemon) = self.daemons.get_mut(&run) {
+            daemon.cut_off = false;
+            self.send_event(run, Event::Up);
+        }
+    }
+
+    fn end_daemon(&mut self, run: Run) {
+        if self.one_in(2) {
+            self.feed(run, Input::Stop);
+        }
+        self.trace(run, &"ends");
+        let host = self.daemons.remove(&run).unwrap().host;
+        self.disconnect_run(run);
+        let away = if self.scenario.store_faults { LEASE * 3 / 2 } else { LEASE / 10 };
+        self.plan_within(away, Happening::Start { host });
+    }
+}

@@ -1,0 +1,111 @@
+//! Several tables, their clients and a model store, in virtual time and from a seed.
+//!
+//! `SIDELOCK_SEEDS=7..8 cargo test simulation -- --nocapture` replays seed 7 with a trace, and a
+//! wider range searches further than CI does.
+
+mod clients;
+mod hosts;
+mod promises;
+mod store;
+mod world;
+
+use std::{env, panic, time::Duration};
+
+use world::{Tally, World};
+
+const LEASE: Duration = Duration::from_secs(3);
+const SEEDS_IN_CI: u64 = 30;
+
+#[derive(Clone, Copy)]
+struct Scenario {
+    hosts: usize,
+    workers_per_host: usize,
+    keys: usize,
+    /// The most that a worker rests between two steps.
+    pace: Duration,
+    length: Duration,
+    /// Shared and counted requests.
+    kinds: bool,
+    fair: bool,
+    /// Owners ask for more while they hold some.
+    nesting: bool,
+    /// Deadlines, cancels, disconnects, fixed leases, and owners that go on while they wait.
+    unruly: bool,
+    /// Failed and repeated commands, long delays, partitions, evictions and forced releases.
+    store_faults: bool,
+    restarts: bool,
+    longest_wait: Option<Duration>,
+}
+
+const ORDERLY: Scenario = Scenario {
+    hosts: 3,
+    workers_per_host: 4,
+    keys: 4,
+    pace: Duration::from_millis(40),
+    length: Duration::from_secs(5),
+    kinds: false,
+    fair: false,
+    nesting: false,
+    unruly: false,
+    store_faults: false,
+    restarts: false,
+    longest_wait: None,
+};
+
+const VARIED: Scenario =
+    Scenario { kinds: true, fair: true, nesting: true, unruly: true, ..ORDERLY };
+
+fn simulate(scenario: Scenario) -> Tally {
+    let seeds = env::var("SIDELOCK_SEEDS").map_or(0..SEEDS_IN_CI, |range| {
+        let (first, end) = range.split_once("..").expect("a range, such as 7..8");
+        first.parse().unwrap()..end.parse().unwrap()
+    });
+    let traced = seeds.end - seeds.start == 1;
+    let mut tally = Tally::default();
+    for seed in seeds {
+        let run = panic::AssertUnwindSafe(|| World::new(scenario, seed, traced, &mut tally).run());
+        let passed = panic::catch_unwind(run).is_ok();
+        assert!(passed, "seed {seed} failed; replay it with SIDELOCK_SEEDS={seed}..{}", seed + 1);
+    }
+    tally
+}
+
+#[test]
+fn overlapping_batches_that_wait_for_ever_are_all_served() {
+    simulate(Scenario { kinds: true, fair: true, ..ORDERLY })
+        .assert_saw(&["granted", "handed off"]);
+}
+
+#[test]
+fn no_host_keeps_a_hot_key_from_another() {
+    let (pace, length) = (Duration::from_millis(2), Duration::from_secs(1));
+    let longest_wait = Some(Duration::from_millis(400));
+    simulate(Scenario { keys: 1, pace, length, longest_wait, ..ORDERLY })
+        .assert_saw(&["handed off"]);
+}
+
+#[test]
+fn every_circle_of_owners_on_one_host_is_found_and_none_is_made_up() {
+    let one_host = Scenario { hosts: 1, workers_per_host: 6, nesting: true, ..ORDERLY };
+    simulate(one_host).assert_saw(&["deadlock", "re-entered"]);
+    simulate(Scenario { kinds: true, fair: true, ..one_host })
+        .assert_saw(&["deadlock", "re-entered"]);
+}
+
+#[test]
+fn promises_hold_among_cancels_timeouts_and_disconnects() {
+    simulate(VARIED).assert_saw(&["busy", "cancelled", "re-entered", "Expired", "resumed"]);
+}
+
+#[test]
+fn restarts_cost_no_grant() {
+    let (pace, length) = (Duration::from_millis(150), Duration::from_secs(20));
+    simulate(Scenario { restarts: true, pace, length, ..VARIED }).assert_saw(&["resumed"]);
+}
+
+#[test]
+fn promises_hold_while_the_store_delays_fails_and_repeats() {
+    let (pace, length) = (Duration::from_millis(150), Duration::from_secs(30));
+    simulate(Scenario { store_faults: true, restarts: true, pace, length, ..VARIED })
+        .assert_saw(&["unavailable", "Unrenewed", "Dropped", "Forced", "resumed"]);
+}
