@@ -1,0 +1,6 @@
+//! The daemon as a client sees it on the socket.
+
+mod bad_input;
+mod hosts;
+mod lifetime;
+mod limits;
