@@ -1,0 +1,21 @@
+//! The contract that every store keeps, and what is particular to etcd and ZooKeeper.
+
+mod contract;
+mod host;
+mod site;
+
+use sidelock_tests::RedisServer;
+use site::{Abilities, Site};
+
+#[test]
+fn the_embedded_store_keeps_the_contract() {
+    Site::embedded().run(&[contract::ON_ONE_HOST]);
+}
+
+#[test]
+fn redis_keeps_the_contract() {
+    let server = RedisServer::start();
+    let abilities = Abilities { shared_and_counted: true, keep: true };
+    Site::new(server.port, abilities, |port| format!("redis://127.0.0.1:{port}"))
+        .run(&[contract::ON_ONE_HOST, contract::ACROSS_HOSTS]);
+}

@@ -1,0 +1,99 @@
+//! One server, and the cases that share it.
+
+use std::{env, sync::Arc, thread};
+
+use sidelock::store::{EMBEDDED_URL, StoreConfig};
+use sidelock_tests::Proxy;
+
+use crate::host::Host;
+
+pub type Case = (&'static str, fn(&Site));
+
+/// Lists functions as cases, each under its own name.
+#[macro_export]
+macro_rules! cases {
+    ($($case:path),* $(,)?) => { &[$((stringify!($case), $case)),*] };
+}
+
+/// What the contract leaves to each store.
+#[derive(Clone, Copy)]
+pub struct Abilities {
+    pub shared_and_counted: bool,
+    pub keep: bool,
+}
+
+#[derive(Clone)]
+pub struct Site {
+    /// That of the server; `None` for the embedded store.
+    pub port: Option<u16>,
+    pub abilities: Abilities,
+    url: Arc<dyn Fn(u16) -> String + Send + Sync>,
+    case: &'static str,
+}
+
+impl Site {
+    pub fn embedded() -> Self {
+        let abilities = Abilities { shared_and_counted: true, keep: false };
+        Self { port: None, ..Self::new(0, abilities, |_| EMBEDDED_URL.into()) }
+    }
+
+    /// `url` gives the store's URL at a port, which may be a proxy's.
+    pub fn new(
+        port: u16,
+        abilities: Abilities,
+        url: impl Fn(u16) -> String + Send + Sync + 'static,
+    ) -> Self {
+        Self { port: Some(port), abilities, url: Arc::new(url), case: "" }
+    }
+
+    /// Runs the cases side by side, as most of their time goes on waiting for leases to end.
+    /// `SIDELOCK_TEST_CASE` picks those with that text in their names.
+    pub fn run(&self, lists: &[&[Case]]) {
+        let wanted = env::var("SIDELOCK_TEST_CASE").unwrap_or_default();
+        let cases = lists.iter().copied().flatten().filter(|(name, _)| name.contains(&wanted));
+        let start = |&(case, check): &Case| {
+            let site = Self { case, ..self.clone() };
+            (case, thread::Builder::new().name(case.into()).spawn(move || check(&site)).unwrap())
+        };
+        let running: Vec<_> = cases.map(start).collect();
+        let failed: Vec<_> =
+            running.into_iter().filter_map(|(case, run)| run.join().err().map(|_| case)).collect();
+        assert!(failed.is_empty(), "these cases failed: {failed:#?}");
+    }
+
+    /// A key that no other case uses.
+    pub fn key(&self, name: &str) -> String {
+        format!("{}:{name}", self.case)
+    }
+
+    pub fn config(&self) -> StoreConfig {
+        self.config_at(self.port.unwrap_or_default())
+    }
+
+    pub fn config_at(&self, port: u16) -> StoreConfig {
+        StoreConfig::new((self.url)(port))
+    }
+
+    pub fn host(&self, name: &str) -> Host {
+        Host::up(name, &self.config())
+    }
+
+    /// Hosts named `web-0`, `web-1` and so on. On the embedded store they are all `web-0`.
+    pub fn hosts<const N: usize>(&self) -> [Host; N] {
+        let first = self.host("web-0");
+        std::array::from_fn(|index| match self.port {
+            Some(_) if index > 0 => self.host(&format!("web-{index}")),
+            _ => first.clone(),
+        })
+    }
+
+    pub fn proxy(&self) -> Proxy {
+        Proxy::start(self.port.unwrap())
+    }
+
+    /// A host named `far`, whose link to the store can be broken.
+    pub fn far_host(&self) -> (Host, Proxy) {
+        let proxy = self.proxy();
+        (Host::up("far", &self.config_at(proxy.port)), proxy)
+    }
+}
