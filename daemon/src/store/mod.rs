@@ -1,6 +1,7 @@
 //! The Store seam. A store is a task that takes the commands and sends the events of [`crate::claim`].
 
 pub(crate) mod embedded;
+mod redis;
 mod seam;
 
 pub use seam::{Context, Message, Opened, Outlet, Store, StoreConfig, StoreError};
@@ -8,7 +9,8 @@ pub use seam::{Context, Message, Opened, Outlet, Store, StoreConfig, StoreError}
 type Open = fn(&StoreConfig, Context) -> Result<Opened, StoreError>;
 
 /// Each store, by the URL schemes that it answers to.
-const STORES: &[(&[&str], Open)] = &[(&["embedded"], embedded::open)];
+const STORES: &[(&[&str], Open)] =
+    &[(&["embedded"], embedded::open), (redis::SCHEMES, redis::open)];
 
 /// The URL of the store that needs no server.
 pub const EMBEDDED_URL: &str = "embedded";

@@ -1,0 +1,54 @@
+-- Opens every script. A script works through a batch and has one result for each of its keys.
+
+local call = redis.call
+local EXCLUSIVE, SHARED = 'sidelock:exclusive', 'sidelock:shared'
+
+local clock
+local function micros()
+  if not clock then
+    local time = call('TIME')
+    clock = time[1] * 1000000 + time[2]
+  end
+  return clock
+end
+
+local function millis()
+  return math.floor(micros() / 1000)
+end
+
+-- Left to itself, Lua would write a large number with an exponent.
+local function digits(number)
+  return string.format('%d', number)
+end
+
+-- A failure is the result of one key, and spoils nothing else in the batch.
+local function attempt(step, ...)
+  local ok, result = pcall(step, ...)
+  if ok then
+    return result
+  end
+  return redis.error_reply(type(result) == 'table' and result.err or result)
+end
+
+-- A hash command on one field, to which a key of another type is a hash without that field.
+local function on_field(command, key, field)
+  local result = redis.pcall(command, key, field)
+  if type(result) ~= 'table' then
+    return result
+  elseif not string.find(result.err, 'WRONGTYPE', 1, true) then
+    error(result)
+  end
+  return false
+end
+
+local function outlive(key, life)
+  if call('PTTL', key) < tonumber(life) then
+    call('PEXPIRE', key, life)
+  end
+end
+
+-- An exclusive claim ends with the key. The others each have their end as their value.
+local function hold(key, field, mode, life)
+  call('HSET', key, field, mode == EXCLUSIVE and '1' or digits(millis() + life), 'mode', mode)
+  outlive(key, life)
+end

@@ -1,0 +1,117 @@
+//! Short ways to say what most of these tests need.
+
+use serde_json::{Value, json};
+use sidelock_tests::{Daemon, RedisServer, Wire, eventually};
+
+/// So long that within a test nothing expires and nothing is renewed by the clock.
+pub const LONG: &str = "5m";
+/// Short enough to outwait, and long enough for a busy machine.
+pub const SHORT: &str = "3s";
+
+pub const ODD_KEYS: [&str; 10] =
+    ["调拨单:1", "a b\r\n\0", "a", "{a}", "a{b}c", "a{b", "a}b", "a{}b", "}{", "mode"];
+
+/// A daemon whose store is up.
+pub fn daemon(url: &str, lease: &str) -> Daemon {
+    let daemon = Daemon::start(&["--store", url, "--lease", lease]);
+    await_store(&daemon, true);
+    daemon
+}
+
+pub fn store_status(daemon: &Daemon) -> Value {
+    daemon.wire().status()["stores"][0].clone()
+}
+
+#[track_caller]
+pub fn await_store(daemon: &Daemon, up: bool) {
+    eventually("the store's health is known", || store_status(daemon)["up"] == up);
+}
+
+pub fn local(port: u16) -> String {
+    format!("redis://127.0.0.1:{port}")
+}
+
+/// An `acquire` that waits for ever, with further fields.
+pub fn wait_for(key: &str, mut fields: Value) -> Value {
+    (fields["op"], fields["keys"], fields["wait_ms"]) =
+        ("acquire".into(), json!([key]), (-1).into());
+    fields
+}
+
+#[track_caller]
+pub fn ok(reply: Value) -> Value {
+    assert_eq!(reply["ok"], true, "{reply}");
+    reply
+}
+
+/// The message of a reply that failed with `error`.
+#[track_caller]
+pub fn refusal(reply: Value, error: &str) -> String {
+    assert_eq!(reply["error"], error, "{reply}");
+    reply["message"].as_str().unwrap().into()
+}
+
+/// Asks until the store is back and the keys are free.
+#[track_caller]
+pub fn hold_eventually(wire: &mut Wire, keys: &[&str]) -> Value {
+    let mut reply = Value::Null;
+    eventually("the keys are granted", || {
+        reply = wire.try_keys(keys);
+        reply["ok"] == true
+    });
+    reply
+}
+
+pub fn token(granted: &Value, key: &str) -> i64 {
+    granted["tokens"][key].as_i64().unwrap()
+}
+
+pub fn numbered(count: usize) -> Vec<String> {
+    (0..count).map(|number| format!("order:{number}")).collect()
+}
+
+pub fn strs(keys: &[String]) -> Vec<&str> {
+    keys.iter().map(String::as_str).collect()
+}
+
+pub fn channel(key: &str) -> String {
+    format!("redisson_lock__channel:{{{key}}}")
+}
+
+#[track_caller]
+pub fn await_places(redis: &RedisServer, key: &str, count: usize) {
+    let queue = format!("sidelock:queue:{{{key}}}");
+    eventually("the queue has its length", || {
+        redis.call::<usize>(&["ZCOUNT", &queue, "(0", "+inf"]) == count
+    });
+}
+
+#[track_caller]
+pub fn await_clean(redis: &RedisServer) {
+    eventually("Redis has no lock left", || redis.leftovers().is_empty());
+}
+
+/// Waits until the key's TTL has been put back up.
+#[track_caller]
+pub fn await_renewal(redis: &RedisServer, key: &str) {
+    let mut last = i64::MAX;
+    eventually("the key is renewed", || {
+        let ttl = redis.call(&["PTTL", key]);
+        assert!(ttl > 0, "{key} has expired");
+        ttl > std::mem::replace(&mut last, ttl)
+    });
+}
+
+#[track_caller]
+pub fn assert_valid(wire: &mut Wire, granted: &Value) {
+    let checked = wire.call(json!({"op": "check", "grants": [granted["grant"]]}));
+    assert_ne!(checked["valid_ms"][0], 0, "the grant was lost");
+}
+
+pub const REDISSON_FIELD: &str = "0b5f3c1e-7a52-4c0e-9d55-1f0a6c2b8e47:31";
+
+/// Stores what Redisson's `RLock` does.
+pub fn lock_as_redisson(redis: &RedisServer, key: &str) {
+    redis.call::<()>(&["HSET", key, REDISSON_FIELD, "1"]);
+    redis.call::<()>(&["PEXPIRE", key, "300000"]);
+}
