@@ -7,6 +7,7 @@ mod failure;
 mod ls;
 mod manual;
 mod release;
+mod run;
 mod serve;
 mod status;
 mod top;
@@ -35,6 +36,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Serve(serve::Serve),
+    Run(run::Run),
     Ls(ls::Ls),
     Who(who::Who),
     Status(status::ShowStatus),
@@ -69,6 +71,7 @@ impl Cli {
         };
         match self.command {
             Command::Serve(serve) => serve.run(self.socket),
+            Command::Run(run) => return run.run(&socket()?),
             Command::Ls(ls) => ls.run(&socket()?),
             Command::Who(who) => who.run(&socket()?),
             Command::Status(status) => status.run(&socket()?),

@@ -188,7 +188,10 @@ fn calls_nested_in_opposite_orders_do_not_deadlock() {
         [scope.spawn(|| nest(1, 2)), scope.spawn(|| nest(2, 1))].map(|call| call.join().unwrap())
     });
 
-    assert!(matches!(outcomes, [Ok(()), Err(Error::Deadlock(_))] | [Err(Error::Deadlock(_)), Ok(())]));
+    assert!(matches!(
+        outcomes,
+        [Ok(()), Err(Error::Deadlock(_))] | [Err(Error::Deadlock(_)), Ok(())]
+    ));
 }
 
 #[test]

@@ -1,8 +1,8 @@
 //! The Rust client against real daemons.
 
 mod absence;
-mod locking;
 mod lock_order;
+mod locking;
 mod restarts;
 
 use std::time::Duration;
