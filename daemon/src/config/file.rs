@@ -8,18 +8,20 @@ use crate::{
     settings::{Limits, Rule, Subject},
 };
 
-/// A line added at the end of a file lands in its last table, so these get a hint there.
-pub const TOP_LEVEL: &[&str] = &[
-    "store",
-    "socket",
-    "socket_mode",
-    "socket_group",
-    "host",
-    "lease",
-    "metrics",
-    "log_level",
-    "log_format",
-];
+/// Where a key belongs, for one that is found elsewhere. A line added at the end of a file lands in
+/// its last table, which is easy to miss.
+pub fn home_of(key: &str) -> Option<&'static str> {
+    Some(match key {
+        "store" | "socket" | "socket_mode" | "socket_group" | "host" | "lease" | "metrics"
+        | "log_level" | "log_format" => "above the first [heading]",
+        "connections_per_user" | "keys_per_user" | "max_hold" | "warn_hold" => "under [limits]",
+        "url" | "username" | "password_file" | "ca_file" | "cert_file" | "key_file"
+        | "wait_replicas" => "under [stores.default], or another store",
+        "prefixes" => "under [[rules]]",
+        "password" => "into a file of its own, and name that file with `password_file`",
+        _ => return None,
+    })
+}
 
 pub struct File {
     pub socket: Option<PathBuf>,

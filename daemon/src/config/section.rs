@@ -134,12 +134,11 @@ impl<'a> Section<'a> {
         let likeness = |known: &&str| strsim::jaro_winkler(&name, known);
         let closest = self.known.iter().copied().max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
         let fix = match closest.filter(|closest| likeness(closest) >= LIKENESS) {
-            _ if self.start > 0 && super::file::TOP_LEVEL.contains(&name.as_str()) => {
-                "move it above the first [heading]".into()
-            }
             Some(closest) => format!("did you mean `{closest}`?"),
             None => format!("the keys here are: {}", self.known.join(", ")),
         };
+        let home = super::file::home_of(key.get_ref());
+        let fix = home.map_or(fix, |home| format!("move it {home}"));
         Err(self.source.error(key.span().start, format!("unknown key `{}`; {fix}", key.get_ref())))
     }
 
@@ -162,8 +161,7 @@ impl<'a> Section<'a> {
     }
 
     fn child(&self, value: Spanned<DeValue<'a>>, heading: &str) -> Result<Self, ConfigError> {
-        // Never 0, which marks the top level.
-        let start = value.span().start.max(1);
+        let start = value.span().start;
         match value.into_inner() {
             DeValue::Table(table) => Ok(Self { start, table, known: Vec::new(), ..*self }),
             _ => Err(self.source.error(start, format!("write this as a {heading} table"))),

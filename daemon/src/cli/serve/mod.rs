@@ -12,6 +12,7 @@ use std::{
         net::UnixListener,
     },
     path::{Path, PathBuf},
+    time::Duration,
 };
 
 use clap::Args;
@@ -21,7 +22,7 @@ use sd_notify::NotifyState;
 use sidelock_protocol::{Scope, default_socket};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook_tokio::Signals;
-use tokio::{net::TcpListener, task::JoinSet};
+use tokio::{net::TcpListener, task::JoinSet, time::timeout};
 use tracing::{info, warn};
 
 use super::{Exit, Failure, runtime};
@@ -33,6 +34,8 @@ use crate::{
     settings::Settings,
 };
 use reload::Reloader;
+
+const NOTIFY_PATIENCE: Duration = Duration::from_secs(1);
 
 /// Run the daemon
 ///
@@ -86,15 +89,15 @@ async fn serve(
     greet(&config);
     let reloader = Reloader { flags, socket, running: config, level: log.level() };
     until_stop.spawn(reloader.run(hangups, handle.clone()));
-    tokio::spawn(systemd::feed_watchdog());
     tokio::spawn(async move {
         stops.next().await;
         // The next daemon needs the metrics port.
         until_stop.shutdown().await;
+        let _ = timeout(NOTIFY_PATIENCE, systemd::notify(NotifyState::Stopping)).await;
         handle.stop().await;
-        systemd::notify(NotifyState::Stopping).await;
     });
     systemd::notify(NotifyState::Ready).await;
+    tokio::spawn(systemd::feed_watchdog());
     server.run().await;
     info!("stopped");
     Ok(())

@@ -1,0 +1,14 @@
+//! What an operator does with sidelock: configure it, run it, watch it and mend it.
+
+mod access;
+mod check;
+mod config;
+mod logs;
+mod metrics;
+mod reload;
+mod seeing;
+mod serve;
+mod stores;
+mod support;
+mod systemd;
+mod top;

@@ -1,0 +1,132 @@
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    process::{Command, Stdio},
+};
+
+use serde_json::{Value, json};
+use sidelock_tests::{Daemon, Process, Signal, Wire, eventually, sidelock};
+use tempfile::TempDir;
+
+/// A command that has run to its end.
+#[derive(Debug)]
+pub struct Ran {
+    pub code: Option<i32>,
+    pub out: String,
+    pub err: String,
+}
+
+#[track_caller]
+pub fn run(command: &mut Command) -> Ran {
+    let folder = TempDir::new().unwrap();
+    let [out, err] = ["out", "err"].map(|name| folder.path().join(name));
+    command.stdin(Stdio::null());
+    command.stdout(fs::File::create(&out).unwrap()).stderr(fs::File::create(&err).unwrap());
+    let code = Process::spawn(command).wait().code();
+    Ran { code, out: fs::read_to_string(out).unwrap(), err: fs::read_to_string(err).unwrap() }
+}
+
+impl Ran {
+    #[track_caller]
+    pub fn ok(self) -> String {
+        assert_eq!(self.code, Some(0), "{self:?}");
+        self.out
+    }
+
+    /// Checks the exit code and the message, and returns all that was printed.
+    #[track_caller]
+    pub fn fails(self, code: i32, message: &str) -> String {
+        assert_eq!(self.code, Some(code), "{self:?}");
+        assert_has(&self.err, message);
+        self.out + &self.err
+    }
+}
+
+#[track_caller]
+pub fn assert_has(text: &str, part: &str) {
+    assert!(text.contains(part), "{part:?} is not in:\n{text}");
+}
+
+#[track_caller]
+pub fn ask(daemon: &Daemon, arguments: &[&str]) -> Ran {
+    run(daemon.cli().args(arguments))
+}
+
+#[track_caller]
+pub fn ask_json(daemon: &Daemon, arguments: &[&str]) -> Value {
+    serde_json::from_str(&run(daemon.cli().args(arguments).arg("--json")).ok()).unwrap()
+}
+
+pub fn client(daemon: &Daemon, name: &str) -> Wire {
+    let mut wire = daemon.wire();
+    assert_eq!(wire.call(json!({"op": "hello", "version": 1, "client": name}))["ok"], true);
+    wire
+}
+
+#[track_caller]
+pub fn wait_for_log(daemon: &Daemon, part: &str) {
+    eventually(&format!("the log has {part:?}"), || daemon.log().contains(part));
+}
+
+#[track_caller]
+pub fn wait_for_stores(daemon: &Daemon, up: &[bool]) {
+    let mut wire = daemon.wire();
+    eventually(&format!("the stores' health is {up:?}"), || {
+        wire.status()["stores"].as_array().unwrap().iter().map(|store| &store["up"]).eq(up)
+    });
+}
+
+pub fn repository() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
+}
+
+/// A folder with a config file in it, and room for a socket.
+pub struct Setup {
+    folder: TempDir,
+}
+
+impl Setup {
+    pub fn new(config: impl AsRef<[u8]>) -> Self {
+        let setup = Self { folder: TempDir::new().unwrap() };
+        setup.write("sidelock.toml", config);
+        setup
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) {
+        fs::write(self.path(name), content).unwrap();
+    }
+
+    pub fn start(&self) -> Daemon {
+        Daemon::start(&["--config", self.path("sidelock.toml").to_str().unwrap()])
+    }
+
+    /// A subcommand with this config, aimed at the socket in this folder.
+    pub fn command(&self, subcommand: &str) -> Command {
+        let mut command = sidelock();
+        command.env("SIDELOCK_SOCKET", self.path("sock"));
+        command.args([subcommand, "--config"]).arg(self.path("sidelock.toml"));
+        command
+    }
+
+    /// Waits until a daemon listens on the socket in this folder.
+    #[track_caller]
+    pub fn wire(&self) -> Wire {
+        let socket = self.path("sock");
+        eventually("it listens", || std::os::unix::net::UnixStream::connect(&socket).is_ok());
+        Wire::connect(&socket)
+    }
+
+    /// Saves the config, sends SIGHUP, and waits for the daemon's verdict.
+    #[track_caller]
+    pub fn reload(&self, daemon: &mut Daemon, config: &str) {
+        let verdicts = |daemon: &Daemon| daemon.log().matches("reloaded").count();
+        let before = verdicts(daemon);
+        self.write("sidelock.toml", config);
+        daemon.process.signal(Signal::HUP);
+        eventually("the daemon has read its config", || verdicts(daemon) > before);
+    }
+}
