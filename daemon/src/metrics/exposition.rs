@@ -103,7 +103,8 @@ impl Snapshot {
     ) -> fmt::Result {
         let mut family = out.encode_descriptor(name, help, None, HistogramType)?;
         self.order_types.iter().try_for_each(|it| {
-            let seconds = |bound| if bound == UNBOUNDED { f64::MAX } else { bound as f64 / 1e6 };
+            let seconds =
+                |bound| if bound == UNBOUNDED { f64::INFINITY } else { bound as f64 / 1e6 };
             let times = times(it);
             let buckets: Vec<_> = times.buckets().map(|(bound, n)| (seconds(bound), n)).collect();
             let labels = [("order_type", &*it.name)];

@@ -4,6 +4,7 @@ mod reload;
 mod systemd;
 
 use std::{
+    env,
     fs::{self, Permissions},
     io::{self, IsTerminal},
     net::SocketAddr,
@@ -11,7 +12,7 @@ use std::{
         fs::{PermissionsExt, chown},
         net::UnixListener,
     },
-    path::{Path, PathBuf},
+    path::{Path, PathBuf, absolute},
     time::Duration,
 };
 
@@ -148,18 +149,23 @@ fn greet(config: &Config) {
             "locks cover this host only; to lock across hosts, start with --store redis://HOST:6379"
         );
     }
-    if is_local || io::stderr().is_terminal() {
-        // As it was called, since it may not be on the PATH yet.
-        let program = std::env::args_os().next().unwrap_or_else(|| "sidelock".into());
-        let mut words = vec![program.to_string_lossy()];
-        if !default_socket().is_ok_and(|default| default == *socket)
-            || std::env::var_os("SIDELOCK_SOCKET").is_some()
-        {
-            words.extend(["--socket".into(), socket.to_string_lossy()]);
-        }
-        if let Ok(command) = shlex::try_join(words.iter().map(AsRef::as_ref)) {
-            info!("try this in another terminal: {command} run shipment:1 -- sleep 30 &");
-            info!("and see who holds the lock:   {command} ls");
-        }
+    if (is_local || io::stderr().is_terminal())
+        && let Some(command) = command_to_reach(socket)
+    {
+        info!("try this in another terminal: {command} run shipment:1 -- sleep 30 &");
+        info!("and see who holds the lock:   {command} ls");
     }
+}
+
+/// Shell words that work in any folder, without this terminal's variables, and before an install.
+fn command_to_reach(socket: &Path) -> Option<String> {
+    let called = PathBuf::from(env::args_os().next()?);
+    let is_on_path = called.components().count() == 1;
+    let mut words = vec![if is_on_path { called } else { absolute(called).ok()? }];
+    if env::var_os("SIDELOCK_SOCKET").is_some() || default_socket().ok().as_deref() != Some(socket)
+    {
+        words.extend(["--socket".into(), absolute(socket).ok()?]);
+    }
+    let words: Option<Vec<_>> = words.iter().map(|word| word.to_str()).collect();
+    shlex::try_join(words?).ok()
 }
