@@ -7,6 +7,7 @@ mod values;
 
 use std::{
     env, fs,
+    io::ErrorKind,
     net::SocketAddr,
     path::{Path, PathBuf},
     time::Duration,
@@ -103,9 +104,14 @@ impl Flags {
 }
 
 fn read(path: &Path) -> Result<String, ConfigError> {
-    fs::read_to_string(path).map_err(|error| {
-        let is_garbled = error.kind() == std::io::ErrorKind::InvalidData;
-        let fix = if is_garbled { "; save it as UTF-8" } else { "" };
-        ConfigError(format!("cannot read {}: {error}{fix}", path.display()))
-    })
+    let problem = match fs::read_to_string(path) {
+        // A failed save or copy, which would otherwise mean no rules and locks for one host.
+        Ok(text) if text.is_empty() => "it is empty; restore it, or start without it".into(),
+        Ok(text) => return Ok(text),
+        Err(error) if error.kind() == ErrorKind::InvalidData => {
+            format!("{error}; save it as UTF-8")
+        }
+        Err(error) => error.to_string(),
+    };
+    Err(ConfigError(format!("cannot read {}: {problem}", path.display())))
 }

@@ -22,9 +22,26 @@ pub struct Source<'a> {
 }
 
 impl Source<'_> {
+    fn line_index(&self, offset: usize) -> usize {
+        self.text.bytes().take(offset).filter(|&byte| byte == b'\n').count()
+    }
+
     fn place(&self, offset: usize) -> String {
-        let breaks = self.text.bytes().take(offset).filter(|&byte| byte == b'\n').count();
-        format!("{}, line {}", self.path.display(), breaks + 1)
+        format!("{}, line {}", self.path.display(), self.line_index(offset) + 1)
+    }
+
+    fn syntax_error(&self, error: &toml::de::Error) -> ConfigError {
+        let offset = error.span().map_or(0, |span| span.start);
+        let line = self.text.lines().nth(self.line_index(offset)).unwrap_or_default();
+        // What a web page, a word processor or an input method puts in place of ASCII.
+        let looks_plain = |it: &char| {
+            !it.is_ascii() && (it.is_whitespace() || "“”‘’＝［］，＃\u{200b}".contains(*it))
+        };
+        let fix = match line.chars().find(looks_plain) {
+            Some(odd) => format!("retype `{odd}` (U+{:04X}) as plain ASCII", u32::from(odd)),
+            None => r#"a line looks like: lease = "30s""#.into(),
+        };
+        self.error(offset, format!("{}; {fix}", error.message()))
     }
 
     fn error(&self, offset: usize, problem: impl AsRef<str>) -> ConfigError {
@@ -41,10 +58,7 @@ pub struct Section<'a> {
 
 impl<'a> Section<'a> {
     pub fn parse(source: Source<'a>) -> Result<Self, ConfigError> {
-        let table = DeTable::parse(source.text).map_err(|error| {
-            let offset = error.span().map_or(0, |span| span.start);
-            source.error(offset, format!("{}; a line looks like: lease = \"30s\"", error.message()))
-        })?;
+        let table = DeTable::parse(source.text).map_err(|error| source.syntax_error(&error))?;
         Ok(Self { source, start: 0, table: table.into_inner(), known: Vec::new() })
     }
 

@@ -50,6 +50,9 @@ fn a_fault_names_its_line_and_its_fix() {
         ("lease = '499ms'", "line 1: `lease` must be a time from 500ms"),
         ("lease = '1s'\nlease = '2s'", "line 2: duplicate key"),
         ("\nlease = 30s", "line 2: "),
+        ("lease\u{a0}= '30s'", "(U+00A0) as plain ASCII"),
+        ("lease = “30s”", "retype `“` (U+201C)"),
+        ("", "it is empty"),
         ("log_level = 'loud'", r#"`log_level` must be one of "error", "warn", "info", "debug""#),
         ("metrics = 9464", "`metrics` must be an address and a port"),
         ("socket_mode = '0980'", "`socket_mode` must be an octal mode"),
@@ -92,14 +95,14 @@ fn no_fault_shows_a_password() {
         let printed = refuses(config, ", line ");
         assert!(!printed.contains("hunter2"), "{printed}");
     }
-    let mut help = Setup::new("").command("serve");
+    let mut help = Setup::blank().command("serve");
     help.arg("--help").env("SIDELOCK_STORE", "redis://:hunter2@127.0.0.1:1");
     assert!(!run(&mut help).ok().contains("hunter2"));
 }
 
 #[test]
 fn a_store_variable_left_empty_does_not_mean_the_embedded_store() {
-    run(Setup::new("").command("serve").env("SIDELOCK_STORE", "")).fails(78, "SIDELOCK_STORE");
+    run(Setup::blank().command("serve").env("SIDELOCK_STORE", "")).fails(78, "SIDELOCK_STORE");
 }
 
 #[test]

@@ -35,7 +35,7 @@ fn choked(setup: &Setup) -> (Process, io::PipeReader) {
 
 #[test]
 fn a_log_that_nobody_reads_holds_up_neither_locks_nor_the_stop() {
-    let setup = Setup::new("");
+    let setup = Setup::blank();
     let (mut daemon, _unread) = choked(&setup);
 
     assert_eq!(setup.wire().try_keys(&["shipment:1"])["ok"], true);
@@ -46,7 +46,7 @@ fn a_log_that_nobody_reads_holds_up_neither_locks_nor_the_stop() {
 
 #[test]
 fn the_log_owns_up_to_the_lines_that_it_dropped() {
-    let setup = Setup::new("");
+    let setup = Setup::blank();
     let (_daemon, reader) = choked(&setup);
 
     let lines = BufReader::new(reader).lines().map_while(Result::ok);

@@ -10,7 +10,7 @@ fn assert_still_held(holder: &mut Wire, granted: &serde_json::Value) {
 
 #[test]
 fn new_limits_and_rules_take_effect_and_no_lock_is_dropped() {
-    let setup = Setup::new("");
+    let setup = Setup::blank();
     let mut daemon = setup.start();
     let mut holder = daemon.wire();
     let granted = holder.hold(&["shipment:1"]);

@@ -49,7 +49,7 @@ fn it_does_not_start_beside_a_live_daemon_or_on_a_port_that_is_taken() {
 
 #[test]
 fn it_raises_its_limit_of_open_files() {
-    let setup = Setup::new("");
+    let setup = Setup::blank();
     let mut serve = Command::new("prlimit");
     serve.arg("--nofile=64:900").arg(sidelock().get_program()).env_clear();
     serve.args(["serve", "--socket"]).arg(setup.path("sock")).stderr(Stdio::null());
@@ -75,14 +75,14 @@ fn the_socket_gets_its_mode_and_group() {
 
 #[test]
 fn a_wrong_command_line_exits_64() {
-    let setup = Setup::new("");
+    let setup = Setup::blank();
     run(setup.command("serve").args(["--lease", "30"])).fails(64, "with its unit");
     run(setup.command("serve").arg("--stor")).fails(64, "--store");
 }
 
 #[test]
 fn completions_and_man_pages_cover_the_subcommands() {
-    let setup = Setup::new("");
+    let setup = Setup::blank();
     assert_has(&run(sidelock().args(["completions", "bash"])).ok(), "--log-format");
 
     run(sidelock().arg("manual").arg(setup.path("man"))).ok();

@@ -92,6 +92,10 @@ impl Setup {
         setup
     }
 
+    pub fn blank() -> Self {
+        Self::new("# Nothing is set.")
+    }
+
     pub fn path(&self, name: &str) -> PathBuf {
         self.folder.path().join(name)
     }

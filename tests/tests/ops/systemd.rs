@@ -14,7 +14,7 @@ use crate::support::*;
 
 #[test]
 fn the_units_verify_cleanly() {
-    let setup = Setup::new("");
+    let setup = Setup::blank();
     let binary = sidelock().get_program().to_str().unwrap().to_owned();
     let units = ["sidelock.service", "sidelock.socket"];
     for name in units {
@@ -43,7 +43,7 @@ fn the_service_scores_an_exposure_of_two_or_less() {
 
 #[test]
 fn the_first_connection_activates_it_and_the_socket_outlives_it() {
-    let setup = Setup::new("");
+    let setup = Setup::blank();
     let mut activate = Command::new("systemd-socket-activate");
     activate.arg("--listen").arg(setup.path("sock")).arg(sidelock().get_program()).arg("serve");
     // Used only if the daemon ignores the socket that it is given.
@@ -62,7 +62,7 @@ fn a_client_queues_on_the_socket_through_a_restart_and_resumes_its_lock() {
     let redis = RedisServer::start_with(&["--requirepass", "hunter2"]);
     let config =
         format!("[stores.default]\nurl = '{}'\npassword_file = 'redis-password'", redis.url());
-    let (setup, credentials) = (Setup::new(config), Setup::new(""));
+    let (setup, credentials) = (Setup::new(config), Setup::blank());
     credentials.write("redis-password", "hunter2\n");
     let socket = OwnedFd::from(UnixListener::bind(setup.path("sock")).unwrap());
     let start = || {
@@ -92,7 +92,7 @@ fn a_client_queues_on_the_socket_through_a_restart_and_resumes_its_lock() {
 
 #[test]
 fn it_reports_readiness_feeds_the_watchdog_and_announces_its_stop() {
-    let setup = Setup::new("");
+    let setup = Setup::blank();
     let systemd = UnixDatagram::bind(setup.path("notify")).unwrap();
     systemd.set_read_timeout(Some(PATIENCE)).unwrap();
     let hear = || {
