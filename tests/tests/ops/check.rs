@@ -44,6 +44,19 @@ fn every_fault_is_reported_in_one_run_and_no_password_is() {
 }
 
 #[test]
+fn a_stores_warnings_are_shown() {
+    let redis =
+        RedisServer::start_with(&["--maxmemory", "64mb", "--maxmemory-policy", "allkeys-lru"]);
+
+    let report = run(&mut Setup::new(format!("store = '{}'", redis.url())).command("check")).out;
+
+    assert!(
+        report.lines().any(|it| it.starts_with("warn") && it.contains("allkeys-lru")),
+        "{report}"
+    );
+}
+
+#[test]
 fn a_bad_config_ends_the_check() {
     run(&mut Setup::new("lease = 'long'").command("check")).fails(78, "line 1: `lease`");
 }

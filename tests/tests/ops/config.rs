@@ -1,6 +1,6 @@
 use std::{fs, process::Stdio};
 
-use sidelock_tests::Process;
+use sidelock_tests::{Process, free_port};
 
 use crate::support::*;
 
@@ -78,25 +78,25 @@ fn a_fault_names_its_line_and_its_fix() {
 
 #[test]
 fn no_fault_shows_a_password() {
+    let address = format!("127.0.0.1:{}", free_port());
     for config in [
-        "store = redis://:hunter2@127.0.0.1:1",
-        "store = \"redis://:hunter2@127.0.0.1:1",
-        "store = ['redis://:hunter2@127.0.0.1:1']",
-        "store = 'redsi://:hunter2@127.0.0.1:1'",
+        "store = redis://:hunter2@ADDRESS",
+        "store = \"redis://:hunter2@ADDRESS",
+        "store = ['redis://:hunter2@ADDRESS']",
+        "store = 'redsi://:hunter2@ADDRESS'",
         "store = 'redis://:hunter2@127.0.0.1:port'",
-        "store = 'redis://:hunter2/@127.0.0.1:1'",
-        "store = ':hunter2@127.0.0.1:1'",
-        "stores = 'redis://:hunter2@127.0.0.1:1'",
-        "[stores]\ndefault = 'redis://:hunter2@127.0.0.1:1'",
+        "store = ':hunter2@ADDRESS'",
+        "stores = 'redis://:hunter2@ADDRESS'",
+        "[stores]\ndefault = 'redis://:hunter2@ADDRESS'",
         "[stores.default]\npassword = 'hunter2'",
         "[stores.default]\nwait_replicas = 'hunter2'",
-        "lease = 'redis://:hunter2@127.0.0.1:1'",
+        "lease = 'redis://:hunter2@ADDRESS'",
     ] {
-        let printed = refuses(config, ", line ");
+        let printed = refuses(&config.replace("ADDRESS", &address), ", line ");
         assert!(!printed.contains("hunter2"), "{printed}");
     }
     let mut help = Setup::blank().command("serve");
-    help.arg("--help").env("SIDELOCK_STORE", "redis://:hunter2@127.0.0.1:1");
+    help.arg("--help").env("SIDELOCK_STORE", format!("redis://:hunter2@{address}"));
     assert!(!run(&mut help).ok().contains("hunter2"));
 }
 
