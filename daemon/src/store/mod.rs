@@ -1,16 +1,24 @@
 //! The Store seam. A store is a task that takes the commands and sends the events of [`crate::claim`].
 
 pub(crate) mod embedded;
+#[cfg(feature = "etcd")]
+mod etcd;
+mod queued;
 mod redis;
 mod seam;
+mod zookeeper;
 
 pub use seam::{Context, Message, Opened, Outlet, Store, StoreConfig, StoreError};
 
 type Open = fn(&StoreConfig, Context) -> Result<Opened, StoreError>;
 
 /// Each store, by the URL schemes that it answers to.
-const STORES: &[(&[&str], Open)] =
-    &[(&["embedded"], embedded::open), (redis::SCHEMES, redis::open)];
+const STORES: &[(&[&str], Open)] = &[
+    (&["embedded"], embedded::open),
+    (redis::SCHEMES, redis::open),
+    (&["etcd", "etcds"], etcd::open),
+    (&["zk", "zks"], zookeeper::open),
+];
 
 /// The URL of the store that needs no server.
 pub const EMBEDDED_URL: &str = "embedded";
@@ -29,5 +37,15 @@ pub fn open(config: &StoreConfig, context: Context) -> Result<Opened, StoreError
                 schemes.join(", ")
             )))
         }
+    }
+}
+
+#[cfg(not(feature = "etcd"))]
+mod etcd {
+    use super::{Context, Opened, StoreConfig, StoreError};
+
+    pub fn open(_: &StoreConfig, _: Context) -> Result<Opened, StoreError> {
+        let remedy = "install protoc and build with `--features etcd`, or use the packaged binary";
+        Err(StoreError(format!("this binary was built without etcd; {remedy}")))
     }
 }

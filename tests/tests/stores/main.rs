@@ -4,7 +4,7 @@ mod contract;
 mod host;
 mod site;
 
-use sidelock_tests::RedisServer;
+use sidelock_tests::{Quorum, RedisServer};
 use site::{Abilities, Site};
 
 #[test]
@@ -17,5 +17,22 @@ fn redis_keeps_the_contract() {
     let server = RedisServer::start();
     let abilities = Abilities { shared_and_counted: true, keep: true };
     Site::new(server.port, abilities, |port| format!("redis://127.0.0.1:{port}"))
+        .run(&[contract::ON_ONE_HOST, contract::ACROSS_HOSTS]);
+}
+
+#[cfg(feature = "etcd")]
+#[test]
+fn etcd_keeps_the_contract() {
+    let server = Quorum::etcd(1);
+    let abilities = Abilities { shared_and_counted: false, keep: true };
+    Site::new(server.nodes[0].port, abilities, |port| format!("etcd://127.0.0.1:{port}"))
+        .run(&[contract::ON_ONE_HOST, contract::ACROSS_HOSTS]);
+}
+
+#[test]
+fn zookeeper_keeps_the_contract() {
+    let server = Quorum::zookeeper(1);
+    let abilities = Abilities { shared_and_counted: false, keep: false };
+    Site::new(server.nodes[0].port, abilities, |port| format!("zk://127.0.0.1:{port}/locks"))
         .run(&[contract::ON_ONE_HOST, contract::ACROSS_HOSTS]);
 }
