@@ -8,6 +8,8 @@ use std::{
         unix::net::{SocketAddr, UnixListener},
     },
     process::{Child, Command, ExitStatus},
+    thread,
+    time::Duration,
 };
 
 pub use rustix::process::Signal;
@@ -32,6 +34,12 @@ impl Process {
         if self.is_running() {
             kill_process(Pid::from_child(&self.0), signal).unwrap();
         }
+    }
+
+    pub fn pause(&mut self, time: Duration) {
+        self.signal(Signal::STOP);
+        thread::sleep(time);
+        self.signal(Signal::CONT);
     }
 
     pub fn is_running(&mut self) -> bool {
