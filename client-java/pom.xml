@@ -19,6 +19,11 @@
   <modules>
     <module>sidelock-client</module>
     <module>sidelock-testing</module>
+    <module>sidelock-lock4j</module>
+    <module>sidelock-shedlock</module>
+    <module>sidelock-spring-integration</module>
+    <module>interop/redisson</module>
+    <module>interop/redisson-3.10</module>
   </modules>
 
   <properties>

@@ -30,8 +30,10 @@ final class Checks {
     hold.validity = validity;
     hold.checkAt = now + Math.max(0, left) / 3;
     // An answer that is stale on arrival was held up, and says nothing about the present.
-    boolean stale = left <= 0 && !hold.leaseIsOver(now);
-    hold.doubtUntil = stale ? now + Validity.LONGEST_DOUBT : 0;
+    if (left <= 0 && !hold.leaseIsOver(now)) {
+      hold.doubtUntil = now + Validity.LONGEST_DOUBT;
+    }
+    hold.suspendSeen = false;
     session.watcher.wakeBy(hold.checkAt);
     settled();
   }
@@ -67,12 +69,17 @@ final class Checks {
     long next = Clock.NEVER;
     List<Hold> due = new ArrayList<>();
     for (Hold hold : session.holds.all()) {
+      if (hold.released && session.holds.isOnLink(hold)) {
+        // Its release has a deadline of its own.
+        continue;
+      }
       if (hold.loss == null) {
         review(hold, now, due);
       }
       if (hold.loss == null) {
         next = Math.min(next, hold.checkAt);
-      } else if (hold.leaseIsOver(now) && !session.holds.isOnLink(hold)) {
+      } else if (hold.leaseIsOver(now - Validity.LONGEST_DOUBT)) {
+        // A fixed lease need never be released.
         session.holds.forget(hold);
       }
     }
@@ -84,18 +91,15 @@ final class Checks {
 
   private void review(Hold hold, long now, List<Hold> due) {
     long left = hold.validity.left(now);
-    boolean onLink = session.holds.isOnLink(hold);
-    if (hold.released && onLink) {
-      // Its release has a deadline of its own. This one matters only if the connection ends.
-      hold.checkAt = Clock.NEVER;
-      return;
-    }
+
     long paused = now - hold.checkAt;
-    if (hold.doubtUntil == 0) {
-      paused = Math.max(paused, hold.validity.suspended(now));
+    long suspended = hold.validity.suspended(now);
+    if (suspended > PAUSE && !hold.suspendSeen) {
+      hold.suspendSeen = true;
+      paused = Math.max(paused, suspended);
     }
     if (paused > PAUSE) {
-      hold.doubtUntil = now + Math.min(paused, Validity.LONGEST_DOUBT);
+      hold.doubtUntil = Math.max(hold.doubtUntil, now + Math.min(paused, Validity.LONGEST_DOUBT));
     }
     if (left <= 0 && now >= hold.doubtUntil) {
       if (hold.release == null) {
@@ -108,7 +112,7 @@ final class Checks {
     // Those that are nearly due come along, so that holds fall into a few large batches.
     if (hold.checkAt - now <= Math.max(0, left) / 6 || left <= 0) {
       hold.checkAt = left > 0 ? now + left / 3 : hold.doubtUntil;
-      if (onLink && !hold.checking) {
+      if (!hold.checking && session.holds.isOnLink(hold)) {
         hold.checking = true;
         due.add(hold);
       }

@@ -69,8 +69,8 @@ public final class Grant implements AutoCloseable {
   }
 
   /**
-   * Has {@code listener} called once, on a thread of the client, if the grant is lost or has been.
-   * Stop the work, and then release the grant.
+   * Has {@code listener} called once, on a thread of the client, if the grant is lost before its
+   * release, or has been. Stop the work, and then release the grant.
    */
   public Grant onLost(Consumer<? super LockLostException> listener) {
     Objects.requireNonNull(listener, "listener");

@@ -33,6 +33,8 @@ final class Hold {
   /** After a pause of this process, it is not called lost before then. */
   long doubtUntil;
 
+  boolean suspendSeen;
+
   Hold(LockRequest request, String owner, Reply granted) {
     this.request = request;
     this.owner = owner;

@@ -66,8 +66,11 @@ final class Holds {
     session.checks.settled();
     hold.listeners.forEach(listener -> tell(hold, listener));
     hold.listeners.clear();
-    if (hold.release != null && !isOnLink(hold)) {
-      hold.release.end();
+    if (hold.released && !isOnLink(hold)) {
+      if (hold.release != null) {
+        hold.release.end();
+      }
+      forget(hold);
     }
   }
 
@@ -81,6 +84,9 @@ final class Holds {
   }
 
   void listen(Hold hold, Consumer<? super LockLostException> listener) {
+    if (hold.released) {
+      return;
+    }
     if (hold.loss == null) {
       hold.listeners.add(listener);
     } else {

@@ -28,6 +28,9 @@ final class Readers {
   /** The end of the list of blocked callers. It will wait longest, so it is next to read. */
   private Call newest;
 
+  /** A caller that could read has come since the turn last moved, so the watcher steps back. */
+  private boolean callerCame;
+
   private long turns;
   private volatile boolean alone;
 
@@ -84,6 +87,7 @@ final class Readers {
         newest.newer = call;
       }
       newest = call;
+      callerCame = true;
     }
     alone = session.callsInFlight() == 1;
     if (reader == null) {
@@ -119,10 +123,11 @@ final class Readers {
     Thread next = null;
     if (session.link != null && newest != null) {
       next = newest.thread;
-    } else if (session.link != null && session.callsInFlight() > 0) {
+    } else if (session.link != null && (session.callsInFlight() > 0 || session.watcher.dozes())) {
       next = session.watcher.thread();
     }
     turns++;
+    callerCame = false;
     reader = next;
     newlyChosen = next == Thread.currentThread() ? null : next;
   }
@@ -161,14 +166,13 @@ final class Readers {
       session.enter();
       try {
         session.received(link, replies);
-        // The watcher steps back after each reply, in case callers have become active.
-        if (own == null ? arrived : own.outcome != null) {
+        if (own == null ? arrived && callerCame : own.outcome != null) {
           passTurn();
         }
       } finally {
         session.leave();
       }
-      return arrived;
+      return arrived || !isMyTurn();
     } catch (IOException e) {
       end(link, e);
       return true;

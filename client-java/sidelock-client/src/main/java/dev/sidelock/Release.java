@@ -30,6 +30,9 @@ final class Release extends Call {
     first = true;
     hold.released = true;
     hold.release = this;
+    // From here on this call reports a loss. A listener could hit the thread's next work.
+    hold.listeners.clear();
+    session.checks.settled();
     calledInTime = hold.validity.left(madeAt) > 0;
     if (session.holds.isOnLink(hold)) {
       session.send(this);

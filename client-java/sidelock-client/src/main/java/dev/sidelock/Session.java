@@ -249,7 +249,9 @@ final class Session {
 
   void close() {
     closed = true;
-    holds.all().forEach(hold -> holds.lose(hold, Loss.CLOSED));
+    holds.all().stream()
+        .filter(hold -> !hold.released)
+        .forEach(hold -> holds.lose(hold, Loss.CLOSED));
     if (link != null) {
       ended(link, new IOException("the client is closed"));
     }

@@ -13,19 +13,17 @@ import java.util.concurrent.locks.Lock;
  * own: any view of the same keys from the same client can unlock it.
  *
  * <p>Besides what {@code Lock} documents, taking it can throw {@link LockUnavailableException},
- * {@link DeadlockException} and {@link RequestRefusedException}, and unlocking it {@link
- * LockLostException}.
+ * {@link DeadlockException} and {@link RequestRefusedException}, and re-entering or unlocking it
+ * {@link LockLostException}.
  */
 public final class SidelockLock implements Lock {
   record Holder(Thread thread, Set<String> keys, String store, boolean shared) {}
 
   /** A thread's grants of one lock, the innermost first. */
-  record Nest(Grant grant, Nest outer) {
-    static Nest without(Nest nest, Grant gone) {
-      if (nest == null) {
-        return null;
-      }
-      return nest.grant == gone ? nest.outer : new Nest(nest.grant, without(nest.outer, gone));
+  record Nest(Grant grant, boolean fixedLease, Nest outer) {
+    /** A fixed lease need never be unlocked, so those that have run out are forgotten. */
+    boolean hasLapsed() {
+      return fixedLease && !grant.isValid() && (outer == null || outer.hasLapsed());
     }
   }
 
@@ -43,17 +41,17 @@ public final class SidelockLock implements Lock {
 
   @Override
   public void lock() {
-    note(client.acquireUninterruptibly(request.waitForever()).grant());
+    note(client.acquireUninterruptibly(reentering(request.waitForever())).grant());
   }
 
   @Override
   public void lockInterruptibly() throws InterruptedException {
-    note(client.acquire(request.waitForever()));
+    note(client.acquire(reentering(request.waitForever())));
   }
 
   @Override
   public boolean tryLock() {
-    Acquire call = client.acquireUninterruptibly(request.waitFor(Duration.ZERO));
+    Acquire call = client.acquireUninterruptibly(reentering(request.waitFor(Duration.ZERO)));
     if (!call.wasBusy()) {
       note(call.grant());
     }
@@ -63,7 +61,7 @@ public final class SidelockLock implements Lock {
   @Override
   public boolean tryLock(long time, TimeUnit unit) throws InterruptedException {
     Duration wait = Duration.ofNanos(Math.max(0, unit.toNanos(time)));
-    Optional<Grant> grant = client.tryAcquire(request.waitFor(wait));
+    Optional<Grant> grant = client.tryAcquire(reentering(request.waitFor(wait)));
     grant.ifPresent(this::note);
     return grant.isPresent();
   }
@@ -71,7 +69,7 @@ public final class SidelockLock implements Lock {
   @Override
   public void unlock() {
     Grant grant = grant();
-    forget(holder(), grant);
+    held.computeIfPresent(holder(), (same, nest) -> nest.outer);
     grant.release();
   }
 
@@ -110,17 +108,42 @@ public final class SidelockLock implements Lock {
     return "lock on " + LockRequest.describe(request.keys());
   }
 
+  /** A new grant would hide that the lock was lost, from a caller that re-enters to find out. */
+  private LockRequest reentering(LockRequest waiting) {
+    Holder holder = holder();
+    forgetIfLapsed(holder);
+    ensureValid(held.get(holder));
+    return waiting;
+  }
+
   private void note(Grant grant) {
     Holder holder = holder();
-    Nest nest = held.compute(holder, (same, outer) -> new Nest(grant, outer));
-    // A fixed lease need never be unlocked. An inner one stays, or its unlock would hit the outer.
-    if (request.options.leaseMillis != 0 && nest.outer == null) {
-      grant.onLost(lost -> forget(holder, grant));
+    try {
+      ensureValid(held.get(holder));
+    } catch (LockLostException e) {
+      grant.discard();
+      throw e;
+    }
+    boolean fixedLease = request.options.leaseMillis != 0;
+    held.compute(holder, (same, outer) -> new Nest(grant, fixedLease, outer));
+    if (fixedLease) {
+      grant.onLost(lost -> forgetIfLapsed(holder));
     }
   }
 
-  private void forget(Holder holder, Grant grant) {
-    held.computeIfPresent(holder, (same, nest) -> Nest.without(nest, grant));
+  private void forgetIfLapsed(Holder holder) {
+    Nest nest = held.get(holder);
+    if (nest != null && nest.hasLapsed()) {
+      held.remove(holder, nest);
+    }
+  }
+
+  private static void ensureValid(Nest innermost) {
+    for (Nest nest = innermost; nest != null; nest = nest.outer) {
+      if (!nest.fixedLease) {
+        nest.grant.ensureValid();
+      }
+    }
   }
 
   private Holder holder() {

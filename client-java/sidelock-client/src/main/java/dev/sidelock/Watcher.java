@@ -24,6 +24,7 @@ final class Watcher {
   private long callsSparedUntil;
   private long turnsSeen;
   private long turnsSeenAt;
+  private boolean dozes;
 
   Watcher(Session session) {
     this.session = session;
@@ -41,12 +42,17 @@ final class Watcher {
     return thread;
   }
 
+  /** It has stopped looking, because one caller kept the turn for long, and must be handed it. */
+  boolean dozes() {
+    return dozes;
+  }
+
   /** Has the timers run at {@code moment}, or sooner. Needs the session's lock. */
   void wakeBy(long moment) {
     if (moment >= timersDue) {
       return;
     }
-    timersDue = Math.max(moment, Clock.now());
+    timersDue = Math.min(timersDue, Math.max(moment, Clock.now()));
     if (thread == null) {
       thread = daemonThread(this::run, "sidelock-watcher");
       thread.start();
@@ -130,7 +136,8 @@ final class Watcher {
     if (readers.isFree() && (idle || session.callsInFlight() > 0)) {
       readers.takeTurn();
     }
-    return readers.isMyTurn() ? Clock.NEVER : now + TICK;
+    dozes = idle && !readers.isMyTurn();
+    return dozes || readers.isMyTurn() ? Clock.NEVER : now + TICK;
   }
 
   private void connect() {

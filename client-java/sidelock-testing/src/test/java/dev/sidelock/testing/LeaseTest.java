@@ -1,0 +1,99 @@
+package dev.sidelock.testing;
+
+import static dev.sidelock.testing.Await.eventually;
+import static dev.sidelock.testing.Checks.patiently;
+import static dev.sidelock.testing.Checks.reasonOfLoss;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import dev.sidelock.Grant;
+import dev.sidelock.LockLostException;
+import dev.sidelock.LockRequest;
+import dev.sidelock.SidelockClient;
+import java.time.Duration;
+import java.util.Optional;
+import java.util.function.Supplier;
+import org.junit.jupiter.api.AutoClose;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+
+class LeaseTest {
+  private static final Duration LEASE = Duration.ofSeconds(3);
+
+  @AutoClose final RedisServer redis = RedisServer.start();
+  @AutoClose final Daemon daemon = Daemon.on(redis, LEASE.toSeconds() + "s");
+  final SidelockClient client = daemon.client();
+
+  @Test
+  void aGrantStaysValidPastItsLeaseAndARestart() throws Exception {
+    Grant grant = client.acquire(LockRequest.of("a"));
+    daemon.killAndRestart();
+
+    Optional<Grant> rival =
+        daemon.client().tryAcquire(LockRequest.of("a").waitFor(LEASE.plusSeconds(1)));
+
+    assertThat(rival).isEmpty();
+    assertThat(grant.isValid()).isTrue();
+    grant.release();
+  }
+
+  @ParameterizedTest
+  @ValueSource(booleans = {false, true})
+  void withNoWordFromTheDaemonTheGrantIsLostBeforeAnotherHostGetsIt(boolean frozen)
+      throws Exception {
+    try (Daemon elsewhere = Daemon.on(redis, "30s")) {
+      Grant grant = client.acquire(LockRequest.of("a"));
+      Supplier<String> reason = reasonOfLoss(grant);
+
+      (frozen ? (Runnable) daemon::pause : (Runnable) daemon::kill).run();
+      elsewhere.client().acquire(patiently("a"));
+
+      assertThat(grant.isValid()).isFalse();
+      assertThat(reason.get()).isEqualTo("unreachable");
+      assertThatThrownBy(grant::release).isInstanceOf(LockLostException.class);
+    }
+  }
+
+  @Test
+  void aProcessPausedPastItsLeaseKeepsItsLock() throws Exception {
+    try (Child holder = Child.java(daemon, Holder.class)) {
+      eventually("it holds the key", () -> holder.log().contains("held"));
+      holder.pause();
+      holder.process().getOutputStream().close();
+
+      assertThat(client.tryAcquire(LockRequest.of("a").waitFor(LEASE.plusSeconds(1)))).isEmpty();
+      holder.resume();
+
+      assertThat(holder.awaitExit()).as(holder.log()).isZero();
+    }
+  }
+
+  @Test
+  void aPausedProcessLearnsAtOnceThatItsLockWentMeanwhile() throws Exception {
+    try (Child holder = Child.java(daemon, Holder.class)) {
+      eventually("it holds the key", () -> holder.log().contains("held"));
+      holder.pause();
+      holder.process().getOutputStream().close();
+
+      daemon.killAndRestart();
+      client.acquire(patiently("a"));
+      holder.resume();
+
+      assertThat(holder.awaitExit()).isNotZero();
+      assertThat(holder.log()).contains("LockLostException").doesNotContain("still valid");
+    }
+  }
+
+  /** Holds a key until its input ends. */
+  static final class Holder {
+    public static void main(String[] arguments) throws Exception {
+      try (Grant grant = SidelockClient.create().acquire(LockRequest.of("a"))) {
+        System.out.println("held");
+        System.in.read();
+        grant.ensureValid();
+        System.out.println("still valid");
+      }
+    }
+  }
+}
