@@ -51,6 +51,37 @@ impl RedisServer {
         redis::cmd(words[0]).arg(&words[1..]).query(&mut self.connect().unwrap()).unwrap()
     }
 
+    /// The whole reply, as text to look for words in.
+    pub fn says(&self, words: &[&str]) -> String {
+        let reply = self.connect().and_then(|mut connection| {
+            redis::cmd(words[0]).arg(&words[1..]).query::<redis::Value>(&mut connection)
+        });
+        format!("{reply:?}")
+    }
+
+    pub fn is_master(&self) -> bool {
+        self.says(&["INFO", "replication"]).contains("role:master")
+    }
+
+    /// Makes it a replica, and waits until it has caught up.
+    pub fn follow(&self, master: &Self) {
+        self.call::<()>(&["REPLICAOF", "127.0.0.1", &master.port.to_string()]);
+        self.catch_up(master);
+    }
+
+    /// Waits until this replica has all that its master has been sent so far.
+    pub fn catch_up(&self, master: &Self) {
+        let offset = |server: &Self| {
+            let info: redis::InfoDict = server.call(&["INFO", "replication"]);
+            info.get::<u64>("master_repl_offset").unwrap()
+        };
+        eventually("the replica is connected", || {
+            self.says(&["INFO", "replication"]).contains("master_link_status:up")
+        });
+        let written = offset(master);
+        eventually("the replica has caught up", || offset(self) >= written);
+    }
+
     /// Every key but the token counters, which are meant to stay.
     pub fn leftovers(&self) -> Vec<String> {
         let mut keys: Vec<String> = self.call(&["KEYS", "*"]);
@@ -65,6 +96,7 @@ fn spawn(port: u16, folder: &Path, arguments: &[String]) -> Process {
         Command::new(program)
             .args(arguments)
             .args(["--bind", "127.0.0.1", "--port", &port.to_string(), "--save", ""])
+            .args(["--repl-diskless-sync-delay", "0"])
             .current_dir(folder)
             .stdout(Stdio::null()),
     );

@@ -1,12 +1,23 @@
 //! Short ways to say what most of these tests need.
 
+use std::{fs, path::Path, time::Instant};
+
 use serde_json::{Value, json};
-use sidelock_tests::{Daemon, RedisServer, Wire, eventually};
+use sidelock_tests::{Daemon, PATIENCE, RedisServer, Wire, eventually};
 
 /// So long that within a test nothing expires and nothing is renewed by the clock.
 pub const LONG: &str = "5m";
 /// Short enough to outwait, and long enough for a busy machine.
 pub const SHORT: &str = "3s";
+
+/// Repeats a wait so often that polling alone, once a second, would run out of patience.
+pub fn faster_than_polling(mut wait: impl FnMut()) {
+    let started = Instant::now();
+    for _ in 0..2 * PATIENCE.as_secs() {
+        wait();
+        assert!(started.elapsed() < PATIENCE, "the waiter only polls");
+    }
+}
 
 pub const ODD_KEYS: [&str; 10] =
     ["调拨单:1", "a b\r\n\0", "a", "{a}", "a{b}c", "a{b", "a}b", "a{}b", "}{", "mode"];
@@ -114,4 +125,32 @@ pub const REDISSON_FIELD: &str = "0b5f3c1e-7a52-4c0e-9d55-1f0a6c2b8e47:31";
 pub fn lock_as_redisson(redis: &RedisServer, key: &str) {
     redis.call::<()>(&["HSET", key, REDISSON_FIELD, "1"]);
     redis.call::<()>(&["PEXPIRE", key, "300000"]);
+}
+
+/// A daemon with these lines under `[stores.default]`, in a config file that it leaves in `folder`.
+pub fn configured(folder: &Path, lease: &str, store: &str) -> Daemon {
+    let file = folder.join("sidelock.toml");
+    fs::write(&file, format!("[stores.default]\n{store}\n")).unwrap();
+    Daemon::start(&["--config", file.to_str().unwrap(), "--lease", lease])
+}
+
+#[track_caller]
+pub fn await_problem(daemon: &Daemon, words: &str) {
+    eventually(&format!("the status says `{words}`"), || {
+        store_status(daemon).to_string().contains(words)
+    });
+}
+
+#[track_caller]
+pub fn await_subscribers(redis: &RedisServer, subcommand: &str, key: &str, count: usize) {
+    eventually("the channel has its subscribers", || {
+        redis.call::<(String, usize)>(&["PUBSUB", subcommand, &channel(key)]).1 == count
+    });
+}
+
+/// How often the server has run the command, in scripts too.
+pub fn calls(redis: &RedisServer, command: &str) -> u64 {
+    let stats: redis::InfoDict = redis.call(&["INFO", "commandstats"]);
+    let line: String = stats.get(&format!("cmdstat_{command}")).unwrap_or("calls=0".into());
+    line.split([',', '=']).nth(1).unwrap().parse().unwrap()
 }

@@ -36,6 +36,24 @@ fn hosts_get_a_key_in_their_order_of_arrival_and_a_cancelled_one_leaves_at_once(
 }
 
 #[test]
+fn a_holder_that_dies_wakes_the_waiter_on_another_host() {
+    let redis = RedisServer::start();
+    let hosts: [_; 2] = hosts(&redis, LONG);
+    let mut waiter = hosts[1].wire();
+    for mode in [json!({}), json!({"mode": "shared"}), json!({"permits": 1})] {
+        faster_than_polling(|| {
+            let mut holder = hosts[0].wire();
+            ok(holder.call(wait_for("a", mode.clone())));
+            let waiting = waiter.send(wait_for("a", json!({"permits": 1})));
+            await_places(&redis, "a", 1);
+            drop(holder);
+            let granted = ok(waiter.reply(waiting));
+            ok(waiter.release(&granted));
+        });
+    }
+}
+
+#[test]
 fn a_live_waiter_keeps_its_place_and_a_dead_one_loses_it() {
     for fair in [true, false] {
         let redis = RedisServer::start();
@@ -142,9 +160,7 @@ fn a_release_leaves_a_gap_for_redissons_waiters_and_for_nobody_else() {
         let granted = first.hold(&["a"]);
         let waiting = second.send(wait_for("a", json!({})));
         await_places(&redis, "a", 1);
-        eventually("all have subscribed", || {
-            redis.call::<(String, usize)>(&["PUBSUB", "NUMSUB", &channel("a")]).1 == subscribers
-        });
+        await_subscribers(&redis, "NUMSUB", "a", subscribers);
         let mut monitor = redis.connect().unwrap();
         redis::cmd("MONITOR").exec(&mut monitor).unwrap();
         ok(first.release(&granted));

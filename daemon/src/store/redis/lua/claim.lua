@@ -127,8 +127,13 @@ local function contend(key, field, mode, queue, verb)
       end
       return granted
     end
-    local summoned = string.find(first, '^wait') and call('EXISTS', key) == 0
-    change = time_left(queue, first, summoned and SUMMONS)
+    change = time_left(queue, first)
+    if change > SUMMONS and string.find(first, '^wait') and call('EXISTS', key) == 0 then
+      -- Nothing was published if the key expired, or was another program's.
+      change = SUMMONS
+      set_time_left(queue, first, SUMMONS)
+      wake(key, on_cluster)
+    end
     kind, holder = 'queued', string.match(first, '^%a+ %S+ (.*)') or first
   end
   if verb ~= 'once' and kind ~= 'permits' then

@@ -25,12 +25,10 @@ local function next_arrival(queue)
   return math.max((tonumber(last) or 0) + 1, micros())
 end
 
--- The milliseconds until the place lapses, after cutting them to `most`.
-local function time_left(queue, place, most)
-  local left = -(call('ZSCORE', queue, '~' .. place) or 0) - millis()
-  if most and left > most then
-    call('ZADD', queue, digits(-millis() - most), '~' .. place)
-    return most
-  end
-  return left
+local function time_left(queue, place)
+  return -(call('ZSCORE', queue, '~' .. place) or 0) - millis()
+end
+
+local function set_time_left(queue, place, life)
+  call('ZADD', queue, digits(-millis() - life), '~' .. place)
 end

@@ -12,8 +12,9 @@ local function renew(key, field, life)
   elseif value == '1' then
     call('PEXPIRE', key, life)
   else
+    -- A server that is out of memory refuses HSET, unless the script has written already.
+    call('PEXPIRE', key, digits(math.max(call('PTTL', key), life)))
     call('HSET', key, field, digits(millis() + life))
-    outlive(key, life)
   end
   return 1
 end

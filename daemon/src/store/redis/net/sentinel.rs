@@ -17,6 +17,9 @@ use crate::store::redis::url::Address;
 /// In case an announcement is missed, and between attempts to connect.
 const POLL: Duration = Duration::from_secs(1);
 
+/// How long the first decision waits for slow Sentinels, lest the quickest be one that is behind.
+const FIRST_HEARING: Duration = Duration::from_millis(500);
+
 /// The master's epoch and address.
 type Opinion = Result<(u64, Address), String>;
 
@@ -36,16 +39,27 @@ pub async fn follow(sentinels: Vec<Address>, master: String, network: Network) {
     });
     let judge = async {
         let mut opinions: Vec<Option<Opinion>> = vec![None; sentinels.len()];
-        while let Some((index, opinion)) = heard.recv().await {
-            opinions[index] = Some(opinion.clone());
+        let all_heard = async {
+            while opinions.contains(&None)
+                && let Some((index, opinion)) = heard.recv().await
+            {
+                opinions[index] = Some(opinion);
+            }
+        };
+        let _ = timeout(FIRST_HEARING, all_heard).await;
+        loop {
             let newest = opinions.iter().flatten().flatten().max_by_key(|(epoch, _)| epoch);
             if let Some((_, address)) = newest {
                 network.report(Report::Masters(Ok(sole_master(address.clone()))));
-            } else if let Err(why) = opinion
-                && opinions.iter().all(Option::is_some)
+            } else if let Some(Err(why)) = &opinions[0]
+                && !opinions.contains(&None)
             {
-                network.report(Report::Masters(Err(why)));
+                network.report(Report::Masters(Err(why.clone())));
             }
+            let Some((index, opinion)) = heard.recv().await else {
+                return;
+            };
+            opinions[index] = Some(opinion);
         }
     };
     tokio::join!(join_all(listeners), judge);

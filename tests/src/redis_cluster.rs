@@ -1,0 +1,161 @@
+//! A Cluster of three shards with a replica each. It fails over when told to, and never because the
+//! machine is slow.
+
+use std::mem;
+
+use crate::{RedisServer, eventually, free_port};
+
+const SLOTS: usize = 16_384;
+const SHARDS: usize = 3;
+
+pub struct RedisCluster {
+    /// By shard.
+    pub masters: Vec<RedisServer>,
+    pub replicas: Vec<RedisServer>,
+    shards: Vec<usize>,
+}
+
+fn id(node: &RedisServer) -> String {
+    node.call(&["CLUSTER", "MYID"])
+}
+
+fn start_node() -> (RedisServer, String) {
+    let bus = free_port().to_string();
+    let options = "--cluster-enabled yes --cluster-node-timeout 600000 \
+                   --cluster-allow-replica-migration no --cluster-port";
+    let arguments: Vec<_> = options.split_whitespace().chain([bus.as_str()]).collect();
+    (RedisServer::start_with(&arguments), bus)
+}
+
+fn await_ok(node: &RedisServer) {
+    eventually("the cluster is up", || {
+        node.says(&["CLUSTER", "INFO"]).contains("cluster_state:ok")
+    });
+}
+
+impl RedisCluster {
+    pub fn start() -> Self {
+        let nodes: Vec<_> = (0..2 * SHARDS).map(|_| start_node()).collect();
+        let shards: Vec<_> = (0..SLOTS).map(|slot| slot * SHARDS / SLOTS).collect();
+        for (index, (node, _)) in nodes.iter().enumerate() {
+            node.call::<()>(&["CLUSTER", "SET-CONFIG-EPOCH", &(index + 1).to_string()]);
+            if index < SHARDS {
+                let first = shards.partition_point(|&shard| shard < index).to_string();
+                let last = (shards.partition_point(|&shard| shard <= index) - 1).to_string();
+                node.call::<()>(&["CLUSTER", "ADDSLOTSRANGE", &first, &last]);
+            }
+            for (other, bus) in &nodes[..index] {
+                node.call::<()>(&["CLUSTER", "MEET", "127.0.0.1", &other.port.to_string(), bus]);
+            }
+        }
+        let mut masters: Vec<_> = nodes.into_iter().map(|(node, _)| node).collect();
+        let replicas = masters.split_off(SHARDS);
+        for (replica, master) in replicas.iter().zip(&masters) {
+            eventually("the replica knows its master", || {
+                replica.says(&["CLUSTER", "REPLICATE", &id(master)]).starts_with("Ok")
+            });
+        }
+        let cluster = Self { masters, replicas, shards };
+        (0..SHARDS).for_each(|shard| cluster.await_shard(shard));
+        cluster.masters.iter().for_each(await_ok);
+        cluster
+    }
+
+    /// One node with every slot: a server that never redirects, but refuses keys of two slots.
+    pub fn single_node() -> RedisServer {
+        let (node, _) = start_node();
+        node.call::<()>(&["CLUSTER", "ADDSLOTSRANGE", "0", &(SLOTS - 1).to_string()]);
+        await_ok(&node);
+        node
+    }
+
+    pub fn url(&self) -> String {
+        let seeds: Vec<_> = self.masters.iter().map(|n| format!("127.0.0.1:{}", n.port)).collect();
+        format!("redis+cluster://{}", seeds.join(","))
+    }
+
+    pub fn slot(&self, key: &str) -> usize {
+        self.masters[0].call(&["CLUSTER", "KEYSLOT", key])
+    }
+
+    pub fn shard(&self, key: &str) -> usize {
+        self.shards[self.slot(key)]
+    }
+
+    pub fn master_of(&self, key: &str) -> &RedisServer {
+        &self.masters[self.shard(key)]
+    }
+
+    pub fn leftovers(&self) -> Vec<String> {
+        self.masters.iter().flat_map(RedisServer::leftovers).collect()
+    }
+
+    /// Moves the key's slot to the next shard.
+    pub fn reshard(&mut self, key: &str) {
+        self.begin_reshard(key);
+        self.finish_reshard(key);
+    }
+
+    fn move_of(&self, key: &str) -> (String, &RedisServer, &RedisServer) {
+        let next = &self.masters[(self.shard(key) + 1) % SHARDS];
+        (self.slot(key).to_string(), self.master_of(key), next)
+    }
+
+    pub fn begin_reshard(&self, key: &str) {
+        let (slot, from, to) = self.move_of(key);
+        to.call::<()>(&["CLUSTER", "SETSLOT", &slot, "IMPORTING", &id(from)]);
+        from.call::<()>(&["CLUSTER", "SETSLOT", &slot, "MIGRATING", &id(to)]);
+    }
+
+    /// Moves one key of a slot whose move has begun.
+    pub fn migrate(&self, key: &str) {
+        let (_, from, to) = self.move_of(key);
+        from.call::<()>(&["MIGRATE", "127.0.0.1", &to.port.to_string(), key, "0", "30000"]);
+    }
+
+    pub fn finish_reshard(&mut self, key: &str) {
+        let (slot, from, to) = self.move_of(key);
+        while let [first, ..] =
+            &from.call::<Vec<String>>(&["CLUSTER", "GETKEYSINSLOT", &slot, "1"])[..]
+        {
+            self.migrate(first);
+        }
+        for node in [to].into_iter().chain(&self.masters) {
+            node.call::<()>(&["CLUSTER", "SETSLOT", &slot, "NODE", &id(to)]);
+        }
+        let slot = self.slot(key);
+        self.shards[slot] = (self.shards[slot] + 1) % SHARDS;
+    }
+
+    /// Swaps the shard's master and replica, in the way that loses no write.
+    pub fn fail_over(&mut self, shard: usize) {
+        self.promote(shard, &["CLUSTER", "FAILOVER"]);
+        self.await_shard(shard);
+    }
+
+    /// Kills the shard's master, promotes its replica, and brings the old master back as the replica.
+    pub fn crash_master(&mut self, shard: usize) {
+        self.masters[shard].process.kill();
+        self.promote(shard, &["CLUSTER", "FAILOVER", "TAKEOVER"]);
+        self.replicas[shard].restart();
+        self.await_shard(shard);
+    }
+
+    fn promote(&mut self, shard: usize, command: &[&str]) {
+        self.replicas[shard].call::<()>(command);
+        mem::swap(&mut self.masters[shard], &mut self.replicas[shard]);
+        eventually("the replica is promoted", || self.masters[shard].is_master());
+    }
+
+    /// Waits until the replica has caught up, and every node knows whose it is.
+    fn await_shard(&self, shard: usize) {
+        let (master, replica) = (&self.masters[shard], &self.replicas[shard]);
+        replica.catch_up(master);
+        let (master, replica) = (id(master), id(replica));
+        for node in &self.masters {
+            eventually("the masters know the replica", || {
+                node.says(&["CLUSTER", "REPLICAS", &master]).contains(&replica)
+            });
+        }
+    }
+}

@@ -1,0 +1,64 @@
+//! A master, a replica and a Sentinel. It fails over when told to, and never because the machine is slow.
+
+use std::fs;
+
+use tempfile::TempDir;
+
+use crate::{RedisServer, eventually};
+
+const NAME: &str = "locks";
+
+pub struct RedisSentinel {
+    pub master: RedisServer,
+    pub replica: RedisServer,
+    pub sentinel: RedisServer,
+    _folder: TempDir,
+}
+
+impl RedisSentinel {
+    pub fn start() -> Self {
+        let (master, replica) = (RedisServer::start(), RedisServer::start());
+        replica.follow(&master);
+        let folder = TempDir::new().unwrap();
+        let file = folder.path().join("sentinel.conf");
+        let config = format!(
+            "sentinel monitor {NAME} 127.0.0.1 {} 1\n\
+             sentinel down-after-milliseconds {NAME} 600000\n",
+            master.port
+        );
+        fs::write(&file, config).unwrap();
+        let sentinel = RedisServer::start_with(&[file.to_str().unwrap(), "--sentinel"]);
+        sentinel.call::<()>(&["SENTINEL", "DEBUG", "INFO-PERIOD", "100"]);
+        Self { master, replica, sentinel, _folder: folder }
+    }
+
+    pub fn url(&self) -> String {
+        format!("redis+sentinel://127.0.0.1:{}/{NAME}", self.sentinel.port)
+    }
+
+    /// Promotes the replica while the master runs. Afterwards the old master is the replica.
+    pub fn fail_over(&mut self) {
+        self.promote();
+        self.replica.follow(&self.master);
+    }
+
+    /// Kills the master, promotes the replica, and brings the old master back as the replica.
+    pub fn crash_master(&mut self) {
+        self.master.process.kill();
+        self.promote();
+        self.replica.restart();
+        self.replica.follow(&self.master);
+    }
+
+    /// Leaves the old master as it is, in `replica`.
+    pub fn promote(&mut self) {
+        let port = format!("\"{}\"", self.replica.port);
+        eventually("the Sentinel starts a failover", || {
+            self.sentinel.says(&["SENTINEL", "FAILOVER", NAME]).starts_with("Ok")
+        });
+        eventually("the Sentinel has switched", || {
+            self.sentinel.says(&["SENTINEL", "MASTER", NAME]).contains(&port)
+        });
+        std::mem::swap(&mut self.master, &mut self.replica);
+    }
+}
