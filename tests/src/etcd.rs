@@ -40,6 +40,7 @@ impl Quorum {
                 .args(["--listen-client-urls", &clients, "--advertise-client-urls", &clients])
                 .args(["--listen-metrics-urls", &format!("http://127.0.0.1:{status_port}")])
                 .args(["--heartbeat-interval", "50", "--election-timeout", "500"])
+                .arg("--unsafe-no-fsync")
                 .args(arguments);
             Node::spawn(command, folder.path(), port, status_port)
         });

@@ -292,6 +292,14 @@ impl Host {
     }
 
     #[track_caller]
+    pub fn warnings(&self) -> Vec<String> {
+        match self.take(|event| matches!(event, Event::Warnings(_))).1 {
+            Event::Warnings(warnings) => warnings,
+            _ => unreachable!(),
+        }
+    }
+
+    #[track_caller]
     pub fn await_up(&self) {
         while self.health() != Event::Up {}
     }

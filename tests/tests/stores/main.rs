@@ -1,8 +1,15 @@
 //! The contract that every store keeps, and what is particular to etcd and ZooKeeper.
 
+mod certificates;
 mod contract;
+mod daemons;
+#[cfg(feature = "etcd")]
+mod etcd;
+mod failover;
 mod host;
+mod peer;
 mod site;
+mod zookeeper;
 
 use sidelock_tests::{Quorum, RedisServer};
 use site::{Abilities, Site};
@@ -25,8 +32,12 @@ fn redis_keeps_the_contract() {
 fn etcd_keeps_the_contract() {
     let server = Quorum::etcd(1);
     let abilities = Abilities { shared_and_counted: false, keep: true };
-    Site::new(server.nodes[0].port, abilities, |port| format!("etcd://127.0.0.1:{port}"))
-        .run(&[contract::ON_ONE_HOST, contract::ACROSS_HOSTS]);
+    Site::new(server.nodes[0].port, abilities, |port| format!("etcd://127.0.0.1:{port}")).run(&[
+        contract::ON_ONE_HOST,
+        contract::ACROSS_HOSTS,
+        daemons::CASES,
+        etcd::CASES,
+    ]);
 }
 
 #[test]
@@ -34,5 +45,5 @@ fn zookeeper_keeps_the_contract() {
     let server = Quorum::zookeeper(1);
     let abilities = Abilities { shared_and_counted: false, keep: false };
     Site::new(server.nodes[0].port, abilities, |port| format!("zk://127.0.0.1:{port}/locks"))
-        .run(&[contract::ON_ONE_HOST, contract::ACROSS_HOSTS]);
+        .run(&[contract::ON_ONE_HOST, contract::ACROSS_HOSTS, daemons::CASES, zookeeper::CASES]);
 }

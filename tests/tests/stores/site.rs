@@ -1,11 +1,19 @@
 //! One server, and the cases that share it.
 
-use std::{env, sync::Arc, thread};
+use std::{
+    env,
+    sync::{Arc, Mutex},
+    thread,
+    time::Duration,
+};
 
 use sidelock::store::{EMBEDDED_URL, StoreConfig};
 use sidelock_tests::Proxy;
 
 use crate::host::Host;
+
+/// With more, they would starve each other's renewals on two cores.
+const CASES_AT_ONCE: usize = 8;
 
 pub type Case = (&'static str, fn(&Site));
 
@@ -51,13 +59,24 @@ impl Site {
     pub fn run(&self, lists: &[&[Case]]) {
         let wanted = env::var("SIDELOCK_TEST_CASE").unwrap_or_default();
         let cases = lists.iter().copied().flatten().filter(|(name, _)| name.contains(&wanted));
-        let start = |&(case, check): &Case| {
-            let site = Self { case, ..self.clone() };
-            (case, thread::Builder::new().name(case.into()).spawn(move || check(&site)).unwrap())
-        };
-        let running: Vec<_> = cases.map(start).collect();
-        let failed: Vec<_> =
-            running.into_iter().filter_map(|(case, run)| run.join().err().map(|_| case)).collect();
+        let (queue, failed) = (Mutex::new(cases), Mutex::new(Vec::new()));
+        let next = || queue.lock().unwrap().next();
+        thread::scope(|scope| {
+            for _ in 0..CASES_AT_ONCE {
+                scope.spawn(|| {
+                    while let Some(&(case, check)) = next() {
+                        let site = Self { case, ..self.clone() };
+                        let run =
+                            thread::Builder::new().name(case.into()).spawn(move || check(&site));
+                        if run.unwrap().join().is_err() {
+                            failed.lock().unwrap().push(case);
+                        }
+                    }
+                });
+                thread::sleep(Duration::from_millis(100));
+            }
+        });
+        let failed = failed.into_inner().unwrap();
         assert!(failed.is_empty(), "these cases failed: {failed:#?}");
     }
 

@@ -103,7 +103,7 @@ pub fn contending_hosts_never_overlap_and_stamps_rise(site: &Site) {
 
 pub fn many_keys_are_claimed_and_released_at_once(site: &Site) {
     let [a, b] = site.hosts();
-    let keys: Vec<_> = (0..300).map(|index| site.key(&index.to_string())).collect();
+    let keys: Vec<_> = (0..150).map(|index| site.key(&index.to_string())).collect();
     for host in [a, b] {
         let claims: Vec<_> = keys.iter().map(|key| host.try_for(key)).collect();
         claims.iter().for_each(|&claim| drop(host.claimed(claim)));

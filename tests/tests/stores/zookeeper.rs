@@ -1,0 +1,124 @@
+//! What is particular to ZooKeeper.
+
+use std::time::Duration;
+
+use sidelock::{claim::Event, store::StoreConfig};
+use sidelock_protocol::ErrorKind;
+use sidelock_tests::{PATIENCE, eventually, java};
+use zookeeper_client::{Acls, Client, CreateMode, Error};
+
+use crate::{
+    cases,
+    host::{Host, LEASE},
+    peer,
+    site::{Case, Site},
+};
+
+pub const CASES: &[Case] = cases![
+    curator_excludes_us_and_is_excluded,
+    a_release_takes_its_folders_along,
+    a_persistent_node_blocks_and_is_never_evicted,
+    a_root_that_is_deleted_is_made_again,
+    a_root_made_with_a_password_is_closed_to_others,
+    a_session_is_kept_too_small_to_harm_the_servers,
+    a_lease_that_the_server_does_not_allow_is_reported,
+];
+
+fn endpoint(site: &Site) -> String {
+    format!("127.0.0.1:{}", site.port.unwrap())
+}
+
+fn call<T>(site: &Site, request: impl AsyncFnOnce(&Client) -> T) -> T {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    let connected = Client::connector().with_session_timeout(PATIENCE);
+    runtime.block_on(async { request(&connected.connect(&endpoint(site)).await.unwrap()).await })
+}
+
+fn children(site: &Site, path: &str) -> Result<Vec<String>, Error> {
+    call(site, async |client| client.list_children(path).await)
+}
+
+fn config(site: &Site, login: &str, root: &str) -> StoreConfig {
+    StoreConfig::new(format!("zk://{login}{}{root}", endpoint(site)))
+}
+
+fn curator_excludes_us_and_is_excluded(site: &Site) {
+    let key = site.key("jobs/nightly");
+    let path = format!("/locks/{key}");
+    let mut curator = java();
+    curator
+        .args(["-cp", "/usr/share/java/curator-recipes.jar:/usr/share/java/slf4j-nop.jar"])
+        .arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/stores/HoldMutex.java"))
+        .args([&endpoint(site), &path]);
+    peer::excludes_us_and_is_excluded(site, &key, curator, || children(site, &path).unwrap().len());
+}
+
+fn a_release_takes_its_folders_along(site: &Site) {
+    let host = Host::up("web-0", &config(site, "", "/shop/locks"));
+    let held = host.hold("order/1/ship");
+    assert!(children(site, "/shop/locks/order/1/ship").unwrap()[0].ends_with("-lock-0000000000"));
+
+    host.release(held.claim);
+
+    assert_eq!(host.inspect("order"), Ok(Vec::new()));
+    assert_eq!(children(site, "/shop/locks"), Ok(Vec::new()));
+}
+
+fn a_persistent_node_blocks_and_is_never_evicted(site: &Site) {
+    let ([a], key) = (site.hosts(), site.key("k"));
+    let path = format!("/locks/{key}/lock-0000000000");
+    let persistent = CreateMode::Persistent.with_acls(Acls::anyone_all());
+    call(site, async |client| client.mkdir(&path, &persistent).await).unwrap();
+
+    assert_eq!(a.evict(&key).unwrap_err().error, ErrorKind::Invalid);
+
+    assert!(a.finds_busy(&key).contains(&path));
+}
+
+fn a_root_that_is_deleted_is_made_again(site: &Site) {
+    let host = Host::up("web-0", &config(site, "", "/fleeting"));
+
+    call(site, async |client| client.delete("/fleeting", None).await).unwrap();
+
+    host.hold("k");
+}
+
+fn a_root_made_with_a_password_is_closed_to_others(site: &Site) {
+    let [a, b] = ["a", "b"].map(|name| Host::up(name, &config(site, "app:s3cret@", "/private")));
+    let held = a.hold("k");
+
+    assert_eq!(b.finds_busy("k"), "host a");
+    assert_eq!(children(site, "/private/k"), Err(Error::NoAuth));
+    for login in ["app:wrong@", ""] {
+        let outsider = Host::open("c", &config(site, login, "/private"), LEASE).unwrap();
+        eventually("it says what to check", || outsider.await_down().contains("password"));
+    }
+    assert!(!a.release(held.claim));
+}
+
+fn a_session_is_kept_too_small_to_harm_the_servers(site: &Site) {
+    let host = Host::up("web-0", &config(site, "", "/large"));
+    // Each byte is escaped, so a path has over 3,000.
+    let key = |index| format!("{index:04}{}", "%".repeat(1020));
+    let claims: Vec<_> = (0..330).map(|index| host.try_for(&key(index))).collect();
+
+    let refusals = claims.iter().filter_map(|&claim| match host.next(claim) {
+        Event::Claimed { .. } => None,
+        Event::Failed { refusal, .. } => Some(refusal.error),
+        other => panic!("{other:?}"),
+    });
+
+    assert_eq!(refusals.collect::<Vec<_>>(), [ErrorKind::Limit; 11]);
+    host.release(claims[0]);
+    host.hold(&key(330));
+    host.crash();
+    Host::up("web-1", &config(site, "", "/large")).hold_in_time(&key(330));
+}
+
+fn a_lease_that_the_server_does_not_allow_is_reported(site: &Site) {
+    let open = |seconds| Host::open("web-0", &site.config(), Duration::from_secs(seconds)).unwrap();
+
+    assert!(open(90).warnings()[0].contains("its sessions last 1m, and the lease is 1m 30s"));
+    let host = open(300);
+    eventually("it says what to do", || host.await_down().contains("set a shorter lease"));
+}
