@@ -65,7 +65,7 @@ impl Loss {
     }
 
     /// What is left of the time to stop. Others are kept out until it ends, unless the store
-    /// itself has dropped the key.
+    /// itself has dropped the key or, being the embedded one, has died with its daemon.
     pub fn grace(&self) -> Duration {
         self.stop_by.since(Moment::now())
     }

@@ -17,6 +17,8 @@ const PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_DOUBT: Duration = Duration::from_secs(1);
 /// Checks come ever faster as a deadline nears that does not move.
 const SHORTEST_CHECK_INTERVAL: Duration = Duration::from_millis(10);
+/// The time to stop when the store has died with its daemon, and the next one knows of no holder.
+const UNGUARDED_GRACE: Duration = Duration::from_millis(500);
 
 pub struct Grant {
     news: Arc<News>,
@@ -123,6 +125,7 @@ impl Grant {
             return false;
         }
         if self.resume.is_none() {
+            self.grace = self.grace.min(UNGUARDED_GRACE);
             self.lose(now, "the daemon went away, and its store cannot resume");
         }
         true

@@ -8,7 +8,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use sidelock_client::{Client, Error};
+use sidelock_client::{Error, lock_order};
 use sidelock_tests::{Daemon, Process, Signal};
 
 use crate::{FOR_EVER, await_count, client_of, is_busy};
@@ -85,20 +85,29 @@ fn a_grant_of_the_embedded_store_is_lost_with_its_daemon() {
 /// Runs itself in a second process, which is the one that is paused.
 #[test]
 fn a_client_paused_past_its_validity_asks_first_and_keeps_its_grant() {
-    const HOLDER: &str = "PAUSED_HOLDER_SOCKET";
-    if let Some(socket) = env::var_os(HOLDER) {
-        let client = Client::builder().socket(socket).build().unwrap();
-        let guard = client.lock(["a"]).blocking().unwrap();
+    #[lock_order(order_type = "shipment", id = 1)]
+    fn hold_until_told() -> Result<(), Error> {
         println!("\nholding");
         stdin().read_line(&mut String::new()).unwrap();
-        assert!(guard.is_valid(), "{}", guard.lost_blocking());
-        return guard.release_blocking().unwrap();
+        // Re-entry asks whether the grant is valid, and the release whether it was.
+        reenter()
+    }
+
+    #[lock_order(order_type = "shipment", id = 1)]
+    fn reenter() -> Result<(), Error> {
+        Ok(())
+    }
+
+    const IS_HOLDER: &str = "IS_PAUSED_HOLDER";
+    if env::var_os(IS_HOLDER).is_some() {
+        return hold_until_told().unwrap();
     }
     let daemon = Daemon::start(&["--lease", "2s"]);
     let mut holder = Process::spawn(
         Command::new(env::current_exe().unwrap())
             .args(["a_client_paused_past_its_validity", "--nocapture"])
-            .env(HOLDER, &daemon.socket)
+            .env(IS_HOLDER, "yes")
+            .env("SIDELOCK_SOCKET", &daemon.socket)
             .stdin(Stdio::piped())
             .stdout(Stdio::piped()),
     );
@@ -106,7 +115,7 @@ fn a_client_paused_past_its_validity_asks_first_and_keeps_its_grant() {
     assert!(said.any(|line| line.unwrap() == "holding"));
 
     holder.signal(Signal::STOP);
-    let rival = client_of(&daemon).lock(["a"]).wait(Duration::from_secs(3)).blocking();
+    let rival = client_of(&daemon).lock(["shipment:1"]).wait(Duration::from_secs(3)).blocking();
     writeln!(holder.0.stdin.as_ref().unwrap()).unwrap();
     holder.signal(Signal::CONT);
 

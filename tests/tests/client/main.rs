@@ -4,6 +4,7 @@ mod absence;
 mod lock_order;
 mod locking;
 mod restarts;
+mod scripted;
 
 use std::time::Duration;
 

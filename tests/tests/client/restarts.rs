@@ -6,7 +6,6 @@ use std::{
     time::Duration,
 };
 
-use futures_util::poll;
 use sidelock_client::Error;
 use sidelock_tests::{PATIENCE, RedisServer, Signal, eventually};
 
@@ -61,28 +60,6 @@ fn a_guard_dropped_while_the_daemon_is_away_is_resumed_and_then_released() {
     daemon.restart(Signal::KILL);
 
     eventually("Redis is empty", || redis.leftovers().is_empty());
-}
-
-#[tokio::test]
-async fn a_grant_whose_release_was_written_is_never_resumed() {
-    let redis = RedisServer::start();
-    let mut daemon = daemon_on(&redis, "10m");
-    let client = client_of(&daemon);
-    let guard = client.lock(["a"]).wait(PATIENCE).await.unwrap();
-    daemon.process.signal(Signal::STOP);
-    let mut release = Box::pin(guard.release());
-    assert!(poll!(&mut release).is_pending());
-    let socket_is_unread = || tokio::time::sleep(Duration::from_millis(200));
-    tokio::select! {
-        _ = &mut release => panic!("a frozen daemon answered"),
-        () = socket_is_unread() => {}
-    }
-
-    daemon.restart(Signal::KILL);
-
-    release.await.unwrap();
-    client.lock(["b"]).wait(PATIENCE).await.unwrap().release().await.unwrap();
-    assert_eq!(redis.leftovers(), ["a"]);
 }
 
 #[test]
