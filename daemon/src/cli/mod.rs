@@ -23,6 +23,10 @@ use clap::{Parser, Subcommand, ValueHint};
 use failure::{Exit, Failure};
 
 /// Distributed locks for every process on this host, through one Unix socket.
+///
+/// `sidelock serve` runs the daemon, and the other commands talk to it. The Debian package runs it
+/// as sidelock.service, with its settings in /etc/sidelock/sidelock.toml and its manual in
+/// /usr/share/doc/sidelock. Members of the group sidelock may use that daemon.
 #[derive(Parser)]
 #[command(name = "sidelock", version)]
 struct Cli {

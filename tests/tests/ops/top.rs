@@ -43,9 +43,12 @@ fn top_shows_holders_follows_a_restart_fits_any_window_and_quits() {
     let mut daemon = Daemon::start(&[]);
     let mut holder = client(&daemon, "billing");
     holder.hold(&["调拨单:1"]);
+    holder.hold(&[&format!("{}:123456", "单".repeat(50))]);
     let terminal = Terminal::open(&daemon);
     terminal.wait_for("billing");
-    for part in ["调拨单:1", "Hottest keys", "p99", "default (embedded) is up"] {
+    for part in
+        ["调拨单:1", "单…单", "单:123456", "Hottest keys", "p99", "default (embedded) is up"]
+    {
         terminal.wait_for(part);
     }
 

@@ -6,13 +6,15 @@ use ratatui::{
     Frame,
     layout::{
         Constraint::{self, Fill, Length},
-        Layout,
+        Layout, Rect,
     },
     style::{Style, Stylize},
     text::{Line, Text},
     widgets::{Block, Padding, Paragraph, RenderDirection, Row, Sparkline, Table},
 };
 use sidelock_protocol::{Activity, Scope};
+use unicode_truncate::UnicodeTruncateStr;
+use unicode_width::UnicodeWidthStr;
 
 use super::history::{History, Holding, Sample};
 use crate::{
@@ -29,13 +31,13 @@ pub fn draw(frame: &mut Frame, history: &History) {
     let [top, middle, bottom] = Layout::vertical(heights).areas(frame.area());
     let [left, centre, right] = Layout::horizontal([Length(23), Length(24), Fill(1)]).areas(middle);
     let halves = if bottom.width < SIDE_BY_SIDE { Layout::vertical } else { Layout::horizontal };
-    let [first, second] = halves([Fill(1), Fill(1)]).areas(bottom);
+    let [first, second] = halves([Fill(4), Fill(5)]).areas(bottom);
     frame.render_widget(Paragraph::new(summary), top);
     frame.render_widget(rates(history), left);
     frame.render_widget(waits(history), centre);
     frame.render_widget(chart(history, right.width.saturating_sub(4)), right);
-    frame.render_widget(hottest(history.latest.status.activity.as_ref()), first);
-    frame.render_widget(oldest(&history.latest), second);
+    frame.render_widget(hottest(history.latest.status.activity.as_ref(), first.width), first);
+    frame.render_widget(oldest(&history.latest, second.width), second);
 }
 
 fn safe(text: &str) -> Line<'static> {
@@ -104,20 +106,36 @@ fn chart(history: &History, width: u16) -> Sparkline<'static> {
     Sparkline::default().direction(RenderDirection::RightToLeft).data(rates).green().block(panel)
 }
 
-fn table(
+/// Columns of fixed length hold figures, and the others clients' text.
+fn table<const N: usize>(
     title: &str,
-    columns: &[(&'static str, Constraint)],
-    rows: impl Iterator<Item = Row<'static>>,
+    width: u16,
+    columns: [(&str, Constraint); N],
+    rows: impl Iterator<Item = [String; N]>,
 ) -> Table<'static> {
-    let heading = columns.iter().map(|&(name, width)| match width {
-        Length(_) => figure(name),
-        _ => name.into(),
-    });
-    let widths = columns.iter().map(|&(_, width)| width);
-    Table::new(rows, widths).header(Row::new(heading).bold()).block(panel(title))
+    let panel = panel(title);
+    let layout = Layout::horizontal(columns.map(|(_, width)| width)).spacing(1);
+    let widths = layout.areas::<N>(panel.inner(Rect::new(0, 0, width, 3))).map(|area| area.width);
+    let row = |cells: [String; N]| {
+        Row::new(cells.iter().enumerate().map(|(index, cell)| {
+            let cell = shortened(escaped(cell).to_string(), widths[index].into());
+            if columns[index].1.is_length() { figure(cell) } else { cell.into() }
+        }))
+    };
+    let heading = row(columns.map(|(name, _)| name.into())).bold();
+    Table::new(rows.map(row), widths).header(heading).block(panel)
 }
 
-fn hottest(activity: Option<&Activity>) -> Table<'static> {
+/// Cuts from the middle and shows it, because a key cut at its end reads as another key.
+fn shortened(text: String, width: usize) -> String {
+    if text.width() <= width {
+        return text;
+    }
+    let (end, taken) = text.unicode_truncate_start(width / 2);
+    format!("{}…{end}", text.unicode_truncate(width.saturating_sub(taken + 1)).0)
+}
+
+fn hottest(activity: Option<&Activity>, width: u16) -> Table<'static> {
     let Some(activity) = activity else {
         return Table::default().block(panel("Activity is hidden: a rule limits this user"));
     };
@@ -125,12 +143,7 @@ fn hottest(activity: Option<&Activity>) -> Table<'static> {
         |count: u64| format!("{:.1}", count as f64 * 1e3 / activity.hottest_ms.max(1) as f64);
     let rows = activity.hottest.iter().map(|hot| {
         let wait = hot.waited_us.checked_div(hot.requests.saturating_sub(hot.refused));
-        Row::new([
-            safe(hot.key.as_str()),
-            figure(rate(hot.requests)),
-            figure(rate(hot.refused)),
-            figure(wait.map_or("-".into(), time)),
-        ])
+        [hot.key.to_string(), rate(hot.requests), rate(hot.refused), wait.map_or("-".into(), time)]
     });
     let columns = [
         ("KEY", Fill(1)),
@@ -138,28 +151,23 @@ fn hottest(activity: Option<&Activity>) -> Table<'static> {
         ("REFUSED/S", Length(9)),
         ("AVG WAIT", Length(9)),
     ];
-    table("Hottest keys", &columns, rows)
+    table("Hottest keys", width, columns, rows)
 }
 
-fn oldest(sample: &Sample) -> Table<'static> {
+fn oldest(sample: &Sample, width: u16) -> Table<'static> {
     let rows = sample.oldest.iter().map(|Holding { key, holder, waiters }| {
-        Row::new([
-            safe(key.as_str()),
-            safe(&holder.client),
-            figure(holder.pid),
-            figure(age_cell(holder.age_ms)),
-            figure(waiters),
-        ])
+        let (pid, age) = (holder.pid.to_string(), age_cell(holder.age_ms));
+        [key.to_string(), holder.client.clone(), pid, age, waiters.to_string()]
     });
     let columns = [
-        ("KEY", Fill(3)),
-        ("CLIENT", Fill(2)),
+        ("KEY", Fill(2)),
+        ("CLIENT", Fill(1)),
         ("PID", Length(7)),
         ("AGE", Length(8)),
         ("WAITERS", Length(7)),
     ];
     let part = if sample.is_partial { ", of the first keys only" } else { "" };
-    table(&format!("Oldest holders{part}"), &columns, rows)
+    table(&format!("Oldest holders{part}"), width, columns, rows)
 }
 
 fn time(micros: u64) -> String {
