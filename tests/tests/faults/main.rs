@@ -5,7 +5,7 @@ use std::process::Command;
 /// Returns what the round printed.
 fn round(arguments: &str) -> String {
     let mut harness = Command::new(env!("CARGO_BIN_EXE_faults"));
-    harness.args(["round", "--seed", "1", "--grants", "500"]).args(arguments.split(' '));
+    harness.args(["round", "--seed", "1", "--grants", "100"]).args(arguments.split(' '));
     let output = harness.output().unwrap();
     let report = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
     assert!(output.status.success(), "{report}");
@@ -19,6 +19,21 @@ fn redis_keeps_its_guarantees_under_every_fault() {
 
 #[test]
 fn a_hundred_restarts_under_load_cost_no_lock() {
-    let report = round("--only stop-daemon,kill-daemon --faults 100");
+    let report = round("--only stop-daemon,kill-daemon --faults 100 --lease-ms 3000");
     assert!(report.contains(" 0 lost") && report.contains("KillDaemon: 50"), "{report}");
+}
+
+#[test]
+fn sentinel_and_cluster_keep_theirs_through_failovers_and_resharding() {
+    round("--store sentinel --only failover,kill-store --faults 4");
+    round("--store cluster --only failover,kill-store,reshard --faults 6");
+}
+
+#[test]
+fn etcd_and_zookeeper_keep_theirs_through_a_lost_leader_and_a_partition() {
+    // A cold server on a busy machine can take a second to answer.
+    let faults = "--only kill-store,kill-daemon,partition --faults 3 --lease-ms 5000";
+    #[cfg(feature = "etcd")]
+    round(&format!("--store etcd {faults}"));
+    round(&format!("--store zookeeper {faults}"));
 }

@@ -25,7 +25,9 @@ pub enum Fault {
     DropReplies,
     CutConnections,
     PauseStore,
+    /// Its master or leader, where it has several nodes.
     KillStore,
+    /// While the old master runs.
     Failover,
     Reshard,
 }
@@ -77,7 +79,7 @@ impl Fleet {
             Fault::DropReplies => self.store.break_link(host, Link::DropReplies, time),
             Fault::CutConnections => self.store.break_link(host, Link::Refuse, Duration::ZERO),
             Fault::PauseStore | Fault::KillStore | Fault::Failover | Fault::Reshard => {
-                return self.store.suffer(fault, time);
+                return self.store.suffer(fault, time, &mut self.random);
             }
         }
         match fault {
