@@ -23,7 +23,8 @@ impl RedisSentinel {
         let file = folder.path().join("sentinel.conf");
         let config = format!(
             "sentinel monitor {NAME} 127.0.0.1 {} 1\n\
-             sentinel down-after-milliseconds {NAME} 600000\n",
+             sentinel down-after-milliseconds {NAME} 600000\n\
+             sentinel failover-timeout {NAME} 5000\n",
             master.port
         );
         fs::write(&file, config).unwrap();
@@ -53,11 +54,13 @@ impl RedisSentinel {
     /// Leaves the old master as it is, in `replica`.
     pub fn promote(&mut self) {
         let port = format!("\"{}\"", self.replica.port);
-        eventually("the Sentinel starts a failover", || {
-            self.sentinel.says(&["SENTINEL", "FAILOVER", NAME]).starts_with("Ok")
-        });
         eventually("the Sentinel has switched", || {
-            self.sentinel.says(&["SENTINEL", "MASTER", NAME]).contains(&port)
+            let state = self.sentinel.says(&["SENTINEL", "MASTER", NAME]);
+            // It refuses or abandons a failover until it is in touch with the replica.
+            if !state.contains(&port) && !state.contains("failover_in_progress") {
+                self.sentinel.says(&["SENTINEL", "FAILOVER", NAME]);
+            }
+            state.contains(&port)
         });
         std::mem::swap(&mut self.master, &mut self.replica);
     }

@@ -20,10 +20,10 @@ macro_rules! lua {
 }
 
 const SOURCES: [&str; 4] = [
-    lua!("common", "survey", "queue", "claim"),
-    lua!("common", "renew"),
-    lua!("common", "resume"),
-    lua!("common", "survey", "inspect"),
+    lua!("base", "quick", "common", "survey", "queue", "claim"),
+    lua!("base", "common", "renew"),
+    lua!("base", "common", "resume"),
+    lua!("base", "common", "survey", "inspect"),
 ];
 
 static HASHES: LazyLock<[String; 4]> =

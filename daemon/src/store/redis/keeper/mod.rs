@@ -8,6 +8,7 @@ mod claims;
 mod failures;
 mod health;
 mod lane;
+mod packer;
 mod queries;
 mod results;
 mod routes;
@@ -28,9 +29,9 @@ use self::{
     claims::{Claim, Stage},
     health::Health,
     lane::{Step, Verb},
+    packer::Packer,
     queries::Query,
     routes::Routes,
-    sending::Packer,
     watches::Watch,
 };
 use super::{net::Network, url::RedisUrl};

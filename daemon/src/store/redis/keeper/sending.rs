@@ -2,19 +2,19 @@
 
 use std::{collections::VecDeque, time::Duration};
 
-use redis::{Cmd, cmd};
+use redis::cmd;
 use rustc_hash::FxHashMap;
-use sidelock_protocol::Moment;
 
 use super::{
-    Keeper, Terms,
-    claims::{Claim, Patience, Release, Stage},
+    Keeper,
+    claims::{Claim, Stage},
     lane::{Call, Step, Verb},
+    packer::millis,
 };
 use crate::{
     claim::ClaimId,
     store::redis::{
-        layout::{self, Fields},
+        layout,
         net::{NodeId, Role},
         script::Script,
     },
@@ -22,97 +22,6 @@ use crate::{
 
 /// How long replicas get to confirm. Releases on the same link wait behind it.
 pub const REPLICA_WAIT: Duration = Duration::from_millis(500);
-
-/// Writes script calls, into buffers that it keeps.
-pub struct Packer {
-    fields: Fields,
-    command: Cmd,
-    lease: Duration,
-    lease_ms: String,
-    /// A place that is not fair outlives two missed polls.
-    place_ms: String,
-}
-
-/// Rounded up, so that nothing ends in Redis earlier than the daemon counts on.
-fn millis(time: Duration) -> String {
-    time.as_nanos().div_ceil(1_000_000).to_string()
-}
-
-fn word(claim: &Claim) -> &'static str {
-    let patience = match &claim.stage {
-        Stage::Asking { patience, .. } => *patience,
-        Stage::Waiting(place) => place.patience,
-        Stage::Releasing(Release { was_held: true, .. }) => return "release",
-        _ => return "leave",
-    };
-    match patience {
-        Patience::Once => "once",
-        Patience::Wait => "wait",
-        Patience::Fair => "fair",
-    }
-}
-
-impl Packer {
-    pub fn new(host: &str, terms: Terms) -> Self {
-        Self {
-            fields: Fields::new(host),
-            command: Cmd::new(),
-            lease: terms.lease,
-            lease_ms: millis(terms.lease),
-            place_ms: millis(terms.poll() * 3),
-        }
-    }
-
-    fn claims(&mut self, claims: &[&Claim], slot: Option<u16>, on_cluster: bool) {
-        let command = &mut self.command;
-        let queues = claims.iter().filter(|claim| word(claim) != "release").count();
-        let stamped = claims.iter().any(|claim| claim.wants(Verb::Claim));
-        command.arg(claims.len() + queues + usize::from(stamped));
-        for claim in claims {
-            command.arg(claim.key.as_str());
-            if word(claim) != "release" {
-                command.arg(layout::queue(claim.key.as_str()));
-            }
-        }
-        if stamped {
-            command.arg(&*layout::stamp_counter(slot));
-        }
-        command.arg(&self.lease_ms).arg(&self.place_ms).arg(on_cluster);
-        for claim in claims {
-            command.arg(word(claim)).arg(self.fields.of(&claim.secret));
-            command.arg(&*layout::mode(claim.mode));
-            if word(claim) == "release" {
-                command.arg(layout::queue(claim.key.as_str()));
-            }
-        }
-    }
-
-    fn keys(&mut self, claims: &[&Claim]) {
-        self.command.arg(claims.len());
-        for claim in claims {
-            self.command.arg(claim.key.as_str());
-        }
-    }
-
-    fn renewals(&mut self, claims: &[&Claim], now: Moment) {
-        self.keys(claims);
-        for claim in claims {
-            self.command.arg(self.fields.of(&claim.secret));
-            match claim.keep_until.since(now) {
-                kept if kept > self.lease => self.command.arg(millis(kept)),
-                _ => self.command.arg(&self.lease_ms),
-            };
-        }
-    }
-
-    fn resumptions(&mut self, claims: &[&Claim]) {
-        self.keys(claims);
-        self.command.arg(&self.lease_ms);
-        for claim in claims {
-            self.command.arg(self.fields.of(&claim.secret)).arg(&*layout::mode(claim.mode));
-        }
-    }
-}
 
 /// Steps that can share a call have the same.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

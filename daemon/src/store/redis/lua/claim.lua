@@ -1,15 +1,7 @@
--- Releases and claims, in order. Safe to run twice.
---
--- KEYS  for each step the key and, unless it is a `release`, its queue; last the stamp counter,
---       if any step claims
--- ARGV  the lease, the life of a place that is not fair, `1` on Cluster; then for each step the
---       verb, the field, the mode and, for a `release`, the queue
---
--- `release` ends a held claim, and `leave` one in any state: 1 if it held the key, else 0.
--- `once`, `wait` and `fair` claim: a stamp, or {kind, holder, arrival, milliseconds to a change}.
+-- Goes on where quick.lua has left off.
 
-local lease, place_life, on_cluster = ARGV[1], ARGV[2], ARGV[3] == '1'
-
+-- A place that is not fair outlives two missed polls.
+local PLACE_LIFE = digits(math.min(lease, 3000))
 -- Redisson does not queue. This long after a release, its waiters have the key to themselves.
 local COURTESY = '15'
 -- The first in line has this long to take a free key, so that a dead host holds nobody up.
@@ -19,16 +11,7 @@ local LOOKAHEAD = 32
 
 local stamp
 local function next_stamp()
-  if not stamp then
-    -- Reserves a stamp for every step. The counter is nearly always behind the clock.
-    local counter = KEYS[#KEYS]
-    local last = tonumber(call('GETSET', counter, digits(micros() + #KEYS))) or 0
-    if last > micros() then
-      call('SET', counter, digits(last + #KEYS))
-    end
-    stamp = math.max(last, micros())
-  end
-  stamp = stamp + 1
+  stamp = (stamp or reserve_stamps()) + 1
   return stamp
 end
 
@@ -38,6 +21,14 @@ local function others_listen(subcommand, channel)
   return not counts.err and counts[2] > counts[4]
 end
 
+local function leave_gap(key, queue)
+  local channel = channel_of(key)
+  if others_listen('NUMSUB', channel) or on_cluster and others_listen('SHARDNUMSUB', channel) then
+    -- The queue is not among KEYS, or a release would have to wait while its slot moves.
+    pcall(occupy, queue, 'redisson', 0, COURTESY)
+  end
+end
+
 local function release(key, field, mode, queue)
   if on_field('HDEL', key, field) ~= 1 then
     return 0
@@ -45,11 +36,7 @@ local function release(key, field, mode, queue)
   if mode == EXCLUSIVE or call('HLEN', key) == 1 then
     call('DEL', key)
     if wake(key, on_cluster) then
-      local channel = channel_of(key)
-      if others_listen('NUMSUB', channel) or on_cluster and others_listen('SHARDNUMSUB', channel) then
-        -- The queue is not among KEYS, or a release would have to wait while its slot moves.
-        pcall(occupy, queue, 'redisson', 0, COURTESY)
-      end
+      leave_gap(key, queue)
     end
   elseif mode ~= SHARED then
     wake(key, on_cluster)
@@ -138,7 +125,7 @@ local function contend(key, field, mode, queue, verb)
   end
   if verb ~= 'once' and kind ~= 'permits' then
     arrival = arrival or next_arrival(queue)
-    occupy(queue, place, arrival, verb == 'fair' and lease or place_life)
+    occupy(queue, place, arrival, verb == 'fair' and lease or PLACE_LIFE)
   end
   return { kind, holder, arrival or 0, change }
 end
@@ -153,16 +140,22 @@ local function claim(key, field, mode, queue, verb)
   return granted
 end
 
-local results, count, k, a, arguments = {}, 0, 1, 4, #ARGV
-while a < arguments do
+for _, key in ipairs(awaited or {}) do
+  leave_gap(key, 'sidelock:queue:{' .. key .. '}')
+end
+
+local k, a = next_key, next_argument
+while a <= #ARGV do
   local verb, field, mode = ARGV[a], ARGV[a + 1], ARGV[a + 2]
-  count = count + 1
-  if verb == 'release' then
-    results[count] = attempt(release, KEYS[k], field, mode, ARGV[a + 3])
-    k, a = k + 1, a + 4
+  local result
+  if quick_verb ~= '' then
+    result, k, a = attempt(claim, KEYS[k], ARGV[a], EXCLUSIVE, KEYS[k + 1], quick_verb), k + 2, a + 1
+  elseif verb == 'release' then
+    result, k, a = attempt(release, KEYS[k], field, mode, ARGV[a + 3]), k + 1, a + 4
   else
-    results[count] = attempt(verb == 'leave' and leave or claim, KEYS[k], field, mode, KEYS[k + 1], verb)
-    k, a = k + 2, a + 3
+    local step = verb == 'leave' and leave or claim
+    result, k, a = attempt(step, KEYS[k], field, mode, KEYS[k + 1], verb), k + 2, a + 3
   end
+  results[#results + 1] = result
 end
 return results
