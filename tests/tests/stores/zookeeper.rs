@@ -2,7 +2,10 @@
 
 use std::time::Duration;
 
-use sidelock::{claim::Event, store::StoreConfig};
+use sidelock::{
+    claim::Event,
+    store::{Message, StoreConfig},
+};
 use sidelock_protocol::ErrorKind;
 use sidelock_tests::{PATIENCE, eventually, java};
 use zookeeper_client::{Acls, Client, CreateMode, Error};
@@ -20,6 +23,7 @@ pub const CASES: &[Case] = cases![
     a_persistent_node_blocks_and_is_never_evicted,
     a_root_that_is_deleted_is_made_again,
     a_root_made_with_a_password_is_closed_to_others,
+    a_password_changes_within_a_session,
     a_session_is_kept_too_small_to_harm_the_servers,
     a_lease_that_the_server_does_not_allow_is_reported,
 ];
@@ -96,6 +100,32 @@ fn a_root_made_with_a_password_is_closed_to_others(site: &Site) {
     assert!(!a.release(held.claim));
 }
 
+fn a_password_changes_within_a_session(site: &Site) {
+    let host = Host::up("web-0", &config(site, "app:first@", "/changing"));
+    let held = host.hold("old");
+    call(site, async |client| {
+        client.auth("digest", b"app:second").await.unwrap();
+        let only_new = Acls::creator_all();
+        client.mkdir("/changing-acl", &CreateMode::Persistent.with_acls(only_new)).await.unwrap();
+        let (acl, _) = client.get_acl("/changing-acl").await.unwrap();
+        client.auth("digest", b"app:first").await.unwrap();
+        client.set_acl("/changing", &acl, None).await.unwrap();
+    });
+    assert!(host.failed(host.try_for("new")).message.contains("not authorized"));
+
+    host.send(Message::Reload(config(site, "app:second@", "/changing")));
+
+    let other = Host::up("web-1", &config(site, "app:second@", "/changing"));
+    eventually("its nodes are the new user's", || {
+        let claim = host.try_for("new");
+        let is_held = matches!(host.next(claim), Event::Claimed { .. });
+        let is_seen = is_held && other.inspect("new").is_ok();
+        host.release(claim);
+        is_seen
+    });
+    assert!(!host.release(held.claim));
+}
+
 fn a_session_is_kept_too_small_to_harm_the_servers(site: &Site) {
     let host = Host::up("web-0", &config(site, "", "/large"));
     // Each byte is escaped, so a path has over 3,000.
@@ -121,4 +151,41 @@ fn a_lease_that_the_server_does_not_allow_is_reported(site: &Site) {
     assert!(open(90).warnings()[0].contains("its sessions last 1m, and the lease is 1m 30s"));
     let host = open(300);
     eventually("it says what to do", || host.await_down().contains("set a shorter lease"));
+}
+
+#[cfg(feature = "zookeeper-tls")]
+#[test]
+fn zookeeper_takes_tls_and_certificates_that_change() {
+    use std::fs;
+
+    use sidelock_tests::{Quorum, free_port};
+
+    use crate::certificates::Certificates;
+
+    let (files, port) = (Certificates::new(), free_port());
+    let keys = files.ca.with_file_name("server.pem");
+    fs::write(&keys, [&files.key, &files.cert].map(|path| fs::read(path).unwrap()).concat())
+        .unwrap();
+    let _server = Quorum::zookeeper_with(
+        1,
+        &format!(
+            "serverCnxnFactory=org.apache.zookeeper.server.NettyServerCnxnFactory\n\
+             secureClientPortAddress=127.0.0.1\nsecureClientPort={port}\n\
+             ssl.keyStore.location={}\nssl.trustStore.location={}\n",
+            keys.display(),
+            files.ca.display()
+        ),
+    );
+    let (url, stranger) = (format!("zks://127.0.0.1:{port}/locks"), Certificates::new());
+    let lease = Duration::from_secs(30);
+    let trusted = Host::open("web-0", &files.config(url.clone()), lease).unwrap();
+    trusted.await_up();
+    trusted.hold("k");
+
+    let host = Host::open("web-1", &stranger.config(url.clone()), lease).unwrap();
+    assert!(matches!(host.health(), Event::Down(_)));
+    host.send(Message::Reload(files.config(url)));
+
+    host.await_up();
+    assert_eq!(host.finds_busy("k"), "host web-0");
 }

@@ -14,14 +14,13 @@ pub struct Dialect {
 }
 
 /// PEM text.
-#[derive(Clone)]
+#[cfg_attr(not(any(feature = "etcd", feature = "zookeeper-tls")), expect(dead_code))]
 pub struct Tls {
     pub ca: String,
     /// A certificate and its key.
     pub identity: Option<(String, String)>,
 }
 
-#[derive(Clone)]
 pub struct Address {
     scheme: String,
     /// Each is `host:port`.

@@ -7,13 +7,13 @@ use std::{collections::HashSet, sync::Mutex, time::Duration};
 
 use futures_util::future::join_all;
 use sidelock_protocol::{Key, Moment};
-use zookeeper_client::{
-    Acl, Acls, Client, CreateMode, CreateOptions, Error, MultiWriteError::OperationFailed,
-};
+use zookeeper_client::{Acls, Client, CreateMode, Error, MultiWriteError::OperationFailed};
 
 use super::{
     heartbeat::Heartbeats,
     layout::{self, Layout},
+    rights::Rights,
+    seat::{Memory, Seat},
 };
 use crate::store::queued::{
     Mark, Occupant, STRAYS_PER_REVIEW, Secret, Session, Standing, Trouble, lock,
@@ -25,45 +25,8 @@ const LAST_NUMBER: i64 = i32::MAX as i64 - 1_000_000;
 pub struct ZooSession {
     client: Client,
     layout: Layout,
-    acl: Vec<Acl>,
+    rights: Rights,
     heartbeats: Mutex<Heartbeats>,
-}
-
-pub struct Seat {
-    folder: String,
-    stem: String,
-    secret: Secret,
-    memory: Mutex<Memory>,
-}
-
-#[derive(Clone, Default)]
-struct Memory {
-    /// A request that makes the node has been sent.
-    asked: bool,
-    /// The node's name and zxid, once they are known.
-    node: Option<(String, i64)>,
-    /// How many levels of folders the claim made, and tries to remove.
-    made: usize,
-}
-
-impl Seat {
-    fn path(&self, name: &str) -> String {
-        format!("{}/{name}", self.folder)
-    }
-
-    fn standing(&self, line: &[String]) -> Standing {
-        let Some((name, zxid)) = lock(&self.memory).node.clone() else {
-            return Standing::Gone;
-        };
-        match line.iter().position(|other| *other == name) {
-            None => Standing::Gone,
-            Some(0) => Standing::First { stamp: zxid as u64 },
-            Some(place) => Standing::Behind {
-                first: self.path(&line[0]),
-                previous: self.path(&line[place - 1]),
-            },
-        }
-    }
 }
 
 /// `None` for a node that does not exist.
@@ -75,13 +38,9 @@ fn found<T>(answer: Result<T, Error>) -> Result<Option<T>, Error> {
 }
 
 impl ZooSession {
-    pub fn new(client: Client, layout: Layout, acl: Vec<Acl>, connect_sent: Moment) -> Self {
+    pub fn new(client: Client, layout: Layout, rights: Rights, connect_sent: Moment) -> Self {
         let heartbeats = Mutex::new(Heartbeats::new(client.session_timeout(), connect_sent));
-        Self { client, layout, acl, heartbeats }
-    }
-
-    fn options(&self, mode: CreateMode) -> CreateOptions<'_> {
-        mode.with_acls(Acls::new(&self.acl))
+        Self { client, layout, rights, heartbeats }
     }
 
     fn line(&self, folder: &str) -> impl Future<Output = Result<Vec<String>, Error>> {
@@ -111,8 +70,9 @@ impl ZooSession {
 
     /// Makes the last of `folders` and the node in it. `None` if a parent is missing.
     async fn create(&self, seat: &Seat, folders: &[&str]) -> Result<Option<Standing>, Trouble> {
-        let (container, stem) = (self.options(CreateMode::Container), seat.path(&seat.stem));
-        let (data, sequential) = (&self.layout.data, self.options(CreateMode::EphemeralSequential));
+        let (acl, stem, data) = (self.rights.acl(), seat.path(&seat.stem), &self.layout.data);
+        let [container, sequential] = [CreateMode::Container, CreateMode::EphemeralSequential]
+            .map(|mode| mode.with_acls(Acls::new(&acl)));
         lock(&seat.memory).asked = true;
         let made = join_all(folders.iter().map(|path| self.client.create(path, &[], &container)));
         let node = self.client.create(&stem, data.as_bytes(), &sequential);
@@ -157,16 +117,13 @@ impl Session for ZooSession {
         write.add_check_version(self.layout.root(), -1)?;
         let sent = Moment::now();
         match write.commit().await {
-            Ok(_) | Err(OperationFailed { source: Error::NoAuth, .. }) => {}
-            Err(OperationFailed { source: Error::NoNode, .. }) => {
-                self.client
-                    .mkdir(self.layout.root(), &self.options(CreateMode::Persistent))
-                    .await?;
-            }
+            Ok(_) | Err(OperationFailed { source: Error::NoAuth | Error::NoNode, .. }) => {}
             Err(_) if self.client.state().is_terminated() => return Err(Trouble::Ended),
             Err(error) => return Err(Error::from(error).into()),
         }
-        Ok(lock(&self.heartbeats).record(sent, Moment::now()))
+        let expires = lock(&self.heartbeats).record(sent, Moment::now());
+        self.rights.refresh(&self.client, self.layout.root()).await?;
+        Ok(expires)
     }
 
     async fn review(
@@ -227,7 +184,12 @@ impl Session for ZooSession {
                 return Ok(true);
             }
             let (mut swap, data) = (self.client.new_multi_writer(), self.layout.data.as_bytes());
-            swap.add_create(&seat.path(&new), data, &self.options(CreateMode::Ephemeral))?;
+            let acl = self.rights.acl();
+            swap.add_create(
+                &seat.path(&new),
+                data,
+                &CreateMode::Ephemeral.with_acls(Acls::new(&acl)),
+            )?;
             swap.add_delete(&seat.path(old), None)?;
             if found(swap.commit().await.map_err(Error::from))?.is_some() {
                 return Ok(true);
