@@ -1,0 +1,2 @@
+/** The checks that run both in the compiler and at start-up. Not for use by applications. */
+package dev.sidelock.processor.check;
