@@ -24,6 +24,8 @@
     <module>sidelock-spring-integration</module>
     <module>interop/redisson</module>
     <module>interop/redisson-3.10</module>
+    <module>sidelock-processor</module>
+    <module>sidelock-spring-boot-starter</module>
   </modules>
 
   <properties>
@@ -31,6 +33,7 @@
     <maven.compiler.release>17</maven.compiler.release>
     <junit.version>5.12.2</junit.version>
     <spring-boot.version>3.5.16</spring-boot.version>
+    <spring-boot4.version>4.2.0</spring-boot4.version>
     <!-- Test JVMs are short-lived, so they start without the optimising compiler. -->
     <argLine>-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:-UsePerfData</argLine>
   </properties>

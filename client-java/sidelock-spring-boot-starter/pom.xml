@@ -164,6 +164,9 @@
         <artifactId>maven-surefire-plugin</artifactId>
         <configuration>
           <classpathDependencyExcludes>org.springframework.boot:spring-boot-health</classpathDependencyExcludes>
+          <systemPropertyVariables>
+            <boot.version>${spring-boot.version}</boot.version>
+          </systemPropertyVariables>
         </configuration>
       </plugin>
     </plugins>

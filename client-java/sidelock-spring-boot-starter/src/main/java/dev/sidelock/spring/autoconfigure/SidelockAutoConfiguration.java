@@ -73,10 +73,7 @@ public class SidelockAutoConfiguration {
       SidelockClient client,
       ObjectProvider<LockMeters.Source> meters,
       SidelockProperties properties) {
-    // Late, because the registry may depend on a bean that uses the template.
-    Supplier<LockMeters.Source> source =
-        SingletonSupplier.of(() -> meters.getIfAvailable(() -> types -> LockMeters.NONE));
-    return new Locker(client, types -> source.get().of(types), properties.interruptOnLoss());
+    return new Locker(client, () -> meters.getIfAvailable(() -> types -> LockMeters.NONE), properties.interruptOnLoss());
   }
 
   @Bean

@@ -27,7 +27,7 @@ public final class Keys {
   }
 
   /** Fails if two converters claim one order type. */
-  public void checkConverters() {
+  public void findConverters() {
     converters.get();
   }
 

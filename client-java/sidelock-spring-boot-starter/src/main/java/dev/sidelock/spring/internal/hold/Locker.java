@@ -14,6 +14,8 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionStage;
 import java.util.concurrent.ExecutionException;
 import java.util.concurrent.Future;
+import java.util.function.Supplier;
+import org.springframework.util.function.SingletonSupplier;
 import org.apache.commons.logging.Log;
 import org.apache.commons.logging.LogFactory;
 import org.springframework.util.ClassUtils;
@@ -27,13 +29,18 @@ public final class Locker {
           "org.springframework.transaction.TransactionExecution", Locker.class.getClassLoader());
 
   private final SidelockClient client;
-  private final LockMeters.Source meterSource;
+  private final Supplier<LockMeters.Source> meterSource;
   private final boolean interruptOnLoss;
 
-  public Locker(SidelockClient client, LockMeters.Source meterSource, boolean interruptOnLoss) {
+  public Locker(SidelockClient client, Supplier<LockMeters.Source> meterSource, boolean interruptOnLoss) {
     this.client = client;
-    this.meterSource = meterSource;
+    this.meterSource = SingletonSupplier.of(meterSource);
     this.interruptOnLoss = interruptOnLoss;
+  }
+
+  /** Not done at construction, as the registry may depend on a bean that uses the template. */
+  public void findMeters() {
+    meterSource.get();
   }
 
   /** The result of {@code work}, or a stand-in of {@code returnType} if it was skipped. */
@@ -42,7 +49,7 @@ public final class Locker {
     if (wanted.keys().isEmpty()) {
       return work.call();
     }
-    LockMeters meters = meterSource.of(wanted.types());
+    LockMeters meters = meterSource.get().of(wanted.types());
     Held held;
     try {
       held = acquire(wanted, meters);

@@ -22,7 +22,7 @@ import org.springframework.util.function.SingletonSupplier;
 
 /**
  * The one interceptor of all lock annotations. Spring makes it before any other bean, so it asks
- * for those that it needs only at the first call.
+ * for those that it needs only once they exist.
  */
 public final class LockAdvisor implements PointcutAdvisor, Ordered {
   /** Spring Security's interceptors are below this, so a denied caller takes no lock. */
@@ -34,6 +34,8 @@ public final class LockAdvisor implements PointcutAdvisor, Ordered {
   private final ApplicationContext context;
   private final Planner planner;
   private final Supplier<Locker> locker;
+  private final Supplier<Keys> keys;
+  private final Supplier<Duration> acquireTimeout;
   private final Map<MethodClassKey, List<Step>> plans = new ConcurrentHashMap<>();
   private final MethodInterceptor interceptor = this::intercept;
   private final Pointcut pointcut = new AnnotatedMethods();
@@ -41,11 +43,9 @@ public final class LockAdvisor implements PointcutAdvisor, Ordered {
   public LockAdvisor(ApplicationContext context, Supplier<Duration> acquireTimeout) {
     this.context = context;
     this.locker = SingletonSupplier.of(() -> context.getBean(Locker.class));
-    this.planner =
-        new Planner(
-            context,
-            SingletonSupplier.of(() -> context.getBean(Keys.class)),
-            SingletonSupplier.of(acquireTimeout));
+    this.keys = SingletonSupplier.of(() -> context.getBean(Keys.class));
+    this.acquireTimeout = SingletonSupplier.of(acquireTimeout);
+    this.planner = new Planner(context, keys, this.acquireTimeout);
   }
 
   @Override
@@ -67,6 +67,13 @@ public final class LockAdvisor implements PointcutAdvisor, Ordered {
       return Math.min(INSIDE_SECURITY, outside);
     }
     return INSIDE_SECURITY;
+  }
+
+  /** Left to the first call, this would fail if that came while the application stops. */
+  void findBeans() {
+    locker.get().findMeters();
+    keys.get().findConverters();
+    acquireTimeout.get();
   }
 
   /** Fails on a mistake in the class's annotations, and says whether it has any. */

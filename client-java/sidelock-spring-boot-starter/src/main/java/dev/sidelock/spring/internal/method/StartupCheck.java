@@ -38,6 +38,6 @@ public final class StartupCheck implements BeanPostProcessor, SmartInitializingS
         advisor.check(type);
       }
     }
-    beans.getBean(Keys.class).checkConverters();
+    advisor.findBeans();
   }
 }

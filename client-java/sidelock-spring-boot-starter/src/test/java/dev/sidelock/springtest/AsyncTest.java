@@ -1,0 +1,149 @@
+package dev.sidelock.springtest;
+
+import dev.sidelock.LockFailedException;
+import dev.sidelock.LockLostException;
+import dev.sidelock.spring.WithLock;
+import dev.sidelock.spring.CurrentLocks;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CompletionStage;
+import java.util.concurrent.Future;
+import java.util.concurrent.FutureTask;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.extension.ExtendWith;
+import org.springframework.stereotype.Component;
+import org.springframework.transaction.support.TransactionTemplate;
+import org.springframework.scheduling.annotation.Async;
+import reactor.core.publisher.Mono;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.assertj.core.api.Assertions.assertThatExceptionOfType;
+import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
+import static dev.sidelock.testing.Await.eventually;
+@ExtendWith(App.class)
+class AsyncTest {
+  @Component
+  static class Jobs {
+    @WithLock(name = "job", key = "#id")
+    CompletionStage<String> start(int id, CompletableFuture<String> work) {
+      return work;
+    }
+
+    @WithLock(name = "brief", expire = "100ms", acquireTimeout = "30s")
+    CompletableFuture<String> briefly(CompletableFuture<String> work) {
+      return work;
+    }
+
+    @WithLock(name = "job", key = "#id")
+    void run(int id, Runnable work) {
+      work.run();
+    }
+
+    @Async
+    @WithLock(name = "job", key = "1")
+    public Future<Boolean> onAnotherThread(Thread caller) {
+      CurrentLocks.assertHeld("job:1");
+      FutureTask<Boolean> later = new FutureTask<>(() -> caller.isAlive() && !App.isFree("job:1"));
+      new Thread(later).start();
+      assertThat(Thread.currentThread()).isNotSameAs(caller);
+      return later;
+    }
+
+    @WithLock
+    Object undeclared() {
+      return Mono.just("late");
+    }
+  }
+
+  private final Jobs jobs = App.bean(Jobs.class);
+  private final CompletableFuture<String> work = new CompletableFuture<>();
+
+  @Test
+  void theLockIsInsideAsync() throws Exception {
+    assertThat(jobs.onAnotherThread(Thread.currentThread()).get()).isTrue();
+    assertThat(App.isFree("job:1")).isTrue();
+  }
+
+  @Test
+  void aFutureDoesNotOutliveItsLock() {
+    var freeWhenDone = jobs.start(1, work).thenApply(result -> result + " " + App.isFree("job:1"));
+    assertThat(App.isFree("job:1")).isFalse();
+
+    work.complete("done");
+
+    assertThat(freeWhenDone).isCompletedWithValue("done true");
+  }
+
+  @Test
+  void theThreadsNextTaskDoesNotReenterTheFuturesLock() {
+    jobs.start(1, work);
+
+    assertThat(App.held()).isEmpty();
+    assertThatExceptionOfType(LockFailedException.class).isThrownBy(() -> jobs.run(1, () -> {}));
+    work.complete("done");
+  }
+
+  @Test
+  void norDoesTheCallThatStartedItWhichStillReentersItsOwn() {
+    jobs.run(2, () -> {
+      jobs.start(1, work);
+
+      assertThatExceptionOfType(LockFailedException.class).isThrownBy(() -> jobs.run(1, () -> {}));
+      jobs.run(2, () -> CurrentLocks.assertHeld("job:2"));
+    });
+
+    assertThat(App.isFree("job:1")).isFalse();
+    work.complete("done");
+  }
+
+  @Test
+  void aFailedFutureUnlocks() {
+    var result = jobs.start(1, work).toCompletableFuture();
+
+    work.completeExceptionally(new ArithmeticException());
+
+    assertThatThrownBy(result::join).hasCauseInstanceOf(ArithmeticException.class);
+    assertThat(App.isFree("job:1")).isTrue();
+  }
+
+  @Test
+  void cancellingTheResultNeitherFreesTheLockEarlyNorLeaksIt() {
+    jobs.start(1, work).toCompletableFuture().cancel(true);
+    assertThat(App.isFree("job:1")).isFalse();
+
+    work.complete("done");
+
+    assertThat(App.isFree("job:1")).isTrue();
+  }
+
+  @Test
+  void aLossFailsTheFuture() {
+    var result = jobs.briefly(work);
+    eventually("the lease has ended", () -> App.isFree("brief"));
+
+    work.complete("done");
+
+    assertThatThrownBy(result::join).hasCauseInstanceOf(LockLostException.class);
+  }
+
+  @Test
+  void theLockLastsForBothTheFutureAndTheCallersTransaction() {
+    CompletableFuture<String> early = new CompletableFuture<>();
+    App.bean(TransactionTemplate.class).executeWithoutResult(status -> {
+      jobs.start(1, work);
+      jobs.start(2, early);
+      early.complete("done");
+      assertThat(App.isFree("job:2")).isFalse();
+    });
+    assertThat(App.isFree("job:2")).isTrue();
+    assertThat(App.isFree("job:1")).isFalse();
+
+    work.complete("done");
+
+    assertThat(App.isFree("job:1")).isTrue();
+  }
+
+  @Test
+  void aPublisherThatTheSignatureHidIsRefusedAtTheCall() {
+    assertThatIllegalArgumentException().isThrownBy(jobs::undeclared).withMessageContaining("would run unlocked");
+  }
+}

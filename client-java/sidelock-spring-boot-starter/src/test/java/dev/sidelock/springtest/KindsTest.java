@@ -1,0 +1,128 @@
+package dev.sidelock.springtest;
+
+import dev.sidelock.Grant;
+import dev.sidelock.LockRequest;
+import dev.sidelock.DeadlockException;
+import dev.sidelock.SidelockClient;
+import dev.sidelock.spring.LockOrder;
+import dev.sidelock.spring.WithLock;
+import dev.sidelock.spring.CurrentLocks;
+import dev.sidelock.spring.SidelockTemplate;
+import dev.sidelock.testing.Await;
+import java.util.List;
+import java.util.ArrayList;
+import java.util.function.Supplier;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.atomic.AtomicReference;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.extension.ExtendWith;
+import org.springframework.stereotype.Component;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatExceptionOfType;
+import static org.assertj.core.api.Assertions.catchThrowable;
+import static dev.sidelock.testing.Await.eventually;
+@ExtendWith(App.class)
+class KindsTest {
+  @Component
+  static class Warehouse {
+    @WithLock(name = "prices", shared = true)
+    void readPrices(Runnable work) {
+      work.run();
+    }
+
+    @LockOrder(orderType = "shipment", fieldId = "#id", shared = true)
+    void print(long id, Runnable work) {
+      work.run();
+    }
+
+    @WithLock(name = "carrier", permits = 2)
+    void callCarrier(Runnable work) {
+      work.run();
+    }
+
+    @WithLock(name = "dock", key = "1", fair = true, acquireTimeout = "30s")
+    long queueByName() {
+      return CurrentLocks.token("dock:1");
+    }
+
+    @LockOrder(orderType = "dock", fieldId = "1", fair = true, waitTime = 30)
+    long queueByOrder() {
+      return CurrentLocks.token("dock:1");
+    }
+
+    @LockOrder(orderType = "bin", fieldId = "#id", waitTime = 30)
+    void bin(String id, Runnable work) {
+      work.run();
+    }
+  }
+
+  private final Warehouse warehouse = App.bean(Warehouse.class);
+  private final SidelockTemplate locks = App.bean(SidelockTemplate.class);
+
+  @Test
+  void aSharedLockAdmitsReadersAndNoWriter() {
+    warehouse.readPrices(() -> assertShared("prices"));
+    warehouse.print(1, () -> assertShared("shipment:1"));
+    locks.named("prices").shared().run(() -> assertShared("prices"));
+  }
+
+  @Test
+  void aCountedLockAdmitsSoManyHolders() {
+    LockRequest permit = LockRequest.of("carrier").permits(2);
+    Grant first = App.rival.acquireAsync(permit).join();
+
+    warehouse.callCarrier(() -> assertThat(App.isFree(permit)).isFalse());
+    locks.named("carrier").permits(2).run(() -> assertThat(App.isFree(permit)).isFalse());
+
+    assertThat(App.isFree(permit)).isTrue();
+    first.release();
+  }
+
+  @Test
+  void fairLocksServeHostsInArrivalOrder() {
+    LockRequest fair = LockRequest.of("dock:1").fair().waitFor(Await.PATIENCE);
+    Supplier<Long> elsewhere = () -> {
+      try (Grant grant = App.rival.acquireAsync(fair).join()) {
+        return grant.token();
+      }
+    };
+    Supplier<Long> template = () -> locks.named("dock", 1).fair().waitFor(Await.PATIENCE).call(() -> CurrentLocks.token("dock:1"));
+    Grant first = App.rival.acquireAsync(fair).join();
+    List<CompletableFuture<Long>> tokens = new ArrayList<>();
+    for (Supplier<Long> waiter : List.of(warehouse::queueByName, elsewhere, warehouse::queueByOrder, elsewhere, template, elsewhere)) {
+      tokens.add(App.inBackground(waiter));
+      eventually("it has queued", () -> queued() == tokens.size());
+    }
+
+    first.release();
+
+    assertThat(tokens.stream().map(CompletableFuture::join).toList()).isSorted();
+  }
+
+  @Test
+  void nestedLocksInOppositeOrdersFailAtOnceWithTheCycle() {
+    AtomicReference<CompletableFuture<Throwable>> other = new AtomicReference<>();
+
+    warehouse.bin("A", () -> {
+      other.set(App.inBackground(() -> catchThrowable(() -> warehouse.bin("B", () -> warehouse.bin("A", () -> {})))));
+      App.awaitWaiters(1);
+      assertThatExceptionOfType(DeadlockException.class).isThrownBy(() -> warehouse.bin("B", () -> {})).withMessageContainingAll("bin:A", "bin:B");
+    });
+
+    assertThat(other.get().join()).isNull();
+  }
+
+  @Test
+  void anUpgradeFromSharedIsADeadlock() {
+    warehouse.readPrices(() -> assertThatExceptionOfType(DeadlockException.class).isThrownBy(() -> locks.named("prices").waitFor(Await.PATIENCE).run(() -> {})));
+  }
+
+  private static int queued() {
+    return App.rival.status().waiting() + App.bean(SidelockClient.class).status().waiting() > 0 ? 1 : 0;
+  }
+
+  private static void assertShared(String key) {
+    assertThat(App.isFree(LockRequest.of(key).shared())).isTrue();
+    assertThat(App.isFree(key)).isFalse();
+  }
+}

@@ -1,0 +1,236 @@
+package dev.sidelock.springtest;
+
+import dev.sidelock.Grant;
+import dev.sidelock.LockLostException;
+import dev.sidelock.spring.RepeatLock;
+import dev.sidelock.spring.RedisKeyNameLock;
+import dev.sidelock.spring.CallerResolver;
+import dev.sidelock.spring.RepeatedRequestException;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.Optional;
+import java.util.LinkedHashMap;
+import java.util.TreeMap;
+import java.util.UUID;
+import java.util.Date;
+import java.util.Collections;
+import java.util.stream.Stream;
+import java.util.concurrent.TimeUnit;
+import java.time.Duration;
+import java.time.LocalDate;
+import java.nio.charset.StandardCharsets;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.extension.ExtendWith;
+import org.springframework.stereotype.Component;
+import org.springframework.web.multipart.MultipartFile;
+import org.springframework.web.context.request.RequestContextHolder;
+import org.springframework.web.context.request.ServletRequestAttributes;
+import org.springframework.validation.BeanPropertyBindingResult;
+import org.springframework.mock.web.MockHttpServletRequest;
+import org.springframework.mock.web.MockHttpServletResponse;
+import org.springframework.mock.web.MockMultipartFile;
+import org.springframework.mock.web.MockHttpSession;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatExceptionOfType;
+import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
+import static org.assertj.core.api.Assertions.assertThatIllegalStateException;
+import static dev.sidelock.testing.Await.eventually;
+@ExtendWith(App.class)
+class RepeatLockTest {
+  @Component
+  static class Checkout {
+    @RepeatLock
+    String key(Object... arguments) {
+      return App.held().iterator().next();
+    }
+
+    @RepeatLock
+    String keyOf(Object form, Object other) {
+      return App.held().iterator().next();
+    }
+
+    @RepeatLock(concatUserId = false, errorCode = "order.twice")
+    String forEveryone(RedisKeyNameLock form) {
+      return App.held().iterator().next();
+    }
+
+    @RepeatLock(concatUserId = false, waitTime = 30)
+    String patiently(RedisKeyNameLock form) {
+      return "ran";
+    }
+
+    @RepeatLock(concatUserId = false, failTimes = 1)
+    void forASecond(RedisKeyNameLock form) {
+      App.awaitLoss(form.getRedisKeyName());
+    }
+
+    @RepeatLock(concatUserId = false, window = "#window")
+    void once(RedisKeyNameLock form, String window, Runnable work) {
+      work.run();
+    }
+  }
+
+  /** Has no equals, hashCode or toString. */
+  static class Cart {
+    final Map<String, Object> items;
+    Cart parent;
+
+    Cart(Map<String, Object> items) {
+      this.items = items;
+    }
+  }
+
+  private final Checkout checkout = App.bean(Checkout.class);
+  private final MockHttpServletRequest request = new MockHttpServletRequest("POST", "/orders");
+
+  @BeforeEach
+  void enterRequest() {
+    RequestContextHolder.setRequestAttributes(new ServletRequestAttributes(request));
+  }
+
+  @AfterEach
+  void leaveRequest() {
+    RequestContextHolder.resetRequestAttributes();
+  }
+
+  @Test
+  void theKeyIsTheUriADigestThatEveryJvmSharesAndTheCaller() {
+    Cart cart = new Cart(Map.of("sku", "茶", "at", LocalDate.of(2026, 1, 2), "price", 2e23, "unit", TimeUnit.DAYS, "tags", Set.of(1, 2), "since", new Date(5), "lock", new Object()));
+
+    assertThat(checkout.key(cart)).isEqualTo("/orders_DIGEST_127.0.0.1");
+  }
+
+  @Test
+  void theDigestIsOfContentWithMapsInAnyOrder() {
+    Map<String, Object> one = new LinkedHashMap<>();
+    one.put("a", 1);
+    one.put("b", new int[] {2});
+    Map<String, Object> other = new TreeMap<>(Collections.reverseOrder());
+    other.putAll(Map.of("a", 1, "b", new int[] {2}));
+    Cart ring = new Cart(one);
+    ring.parent = ring;
+    Cart otherRing = new Cart(other);
+    otherRing.parent = otherRing;
+
+    assertThat(checkout.key(ring)).isEqualTo(checkout.key(otherRing));
+  }
+
+  @Test
+  void differentContentHasDifferentKeys() {
+    Stream<Object> contents = Stream.of(null, "null", "", 1, "1", List.of("ab", "c"), List.of("a", "bc"), List.of("c", "ab"), List.of(List.of("ab"), "c"),
+        new Cart(Map.of("a", 1)), new Cart(Map.of("a", 2)), new Cart(Map.of("b", 1)), Map.of("a", 1, "b", 2), Map.of("a", 2, "b", 1),
+        new byte[] {1}, new byte[] {2}, Optional.of(7), new Date(1), new Date(2), UUID.randomUUID(), UUID.randomUUID(),
+        upload("a.csv", "1"), upload("a.csv", "2"), upload("b.csv", "1"));
+
+    assertThat(contents.map(content -> checkout.keyOf(content, null))).doesNotHaveDuplicates();
+    assertThat(checkout.key(upload("a.csv", "1"))).isEqualTo(checkout.key(upload("a.csv", "1")));
+  }
+
+  @Test
+  void servletObjectsAndBindingResultsAreSkipped() {
+    assertThat(checkout.key("form", request, new MockHttpServletResponse(), new MockHttpSession(), new BeanPropertyBindingResult("form", "form")))
+        .isEqualTo(checkout.key("form", new MockHttpServletRequest("PUT", "/else"), new MockHttpServletResponse(), new MockHttpSession(), new BeanPropertyBindingResult(7, "other")));
+  }
+
+  @Test
+  void aLongUriWorksAndBottomlessNestingIsAClearError() {
+    request.setRequestURI("/" + "x".repeat(2000));
+    assertThat(checkout.key("a")).isNotEqualTo(checkout.key("b"));
+
+    Object nested = Stream.<Object>iterate("core", List::of).skip(5000).findFirst().orElseThrow();
+    assertThatIllegalArgumentException().isThrownBy(() -> checkout.key(nested)).withMessageContaining("RedisKeyNameLock");
+  }
+
+  @Test
+  void anArgumentMayNameTheKeyButNotLeaveItEmpty() {
+    assertThat(checkout.keyOf("ignored", named("cart-1"))).isEqualTo("cart-1_127.0.0.1");
+    assertThat(checkout.forEveryone(named("cart-1"))).isEqualTo("cart-1");
+    assertThatIllegalArgumentException().isThrownBy(() -> checkout.forEveryone(named(" "))).withMessageContaining("getRedisKeyName() is empty");
+    assertThatIllegalArgumentException().isThrownBy(() -> checkout.forEveryone(named(null)));
+  }
+
+  @Test
+  void theCallerIsThePrincipalElseTheUserIdElseTheAddress() {
+    request.setRemoteAddr("192.0.2.7");
+    request.addHeader("X-Forwarded-For", "192.0.2.8");
+    assertThat(checkout.key()).endsWith("_192.0.2.7");
+    request.setParameter("userId", "42");
+    assertThat(checkout.key()).endsWith("_42");
+    request.setUserPrincipal(() -> "alice");
+    assertThat(checkout.key()).endsWith("_alice");
+  }
+
+  @Test
+  void aBeanReplacesThatRule() {
+    request.addHeader("X-Tenant", "acme");
+    App.small()
+        .withBean(Checkout.class)
+        .withBean(CallerResolver.class, () -> http -> http.getHeader("X-Tenant"))
+        .run(app -> assertThat(app.getBean(Checkout.class).key()).endsWith("_acme"));
+  }
+
+  @Test
+  void outsideARequestItIsAClearError() {
+    leaveRequest();
+
+    assertThatIllegalStateException().isThrownBy(checkout::key).withMessageContainingAll("Checkout.key", "outside an HTTP request");
+  }
+
+  @Test
+  void theExceptionCarriesTheCodeAndItsText() {
+    App.whileTaken("cart-1", () ->
+        assertThatExceptionOfType(RepeatedRequestException.class)
+            .isThrownBy(() -> checkout.forEveryone(named("cart-1")))
+            .withMessage("You have placed this order already.")
+            .satisfies(repeated -> assertThat(repeated.errorCode()).isEqualTo("order.twice")));
+  }
+
+  @Test
+  void itMayWaitForTheFirstRequest() {
+    Grant first = App.take("cart-1");
+    App.inBackground(() -> {
+      App.awaitWaiters(1);
+      return first.releaseAsync();
+    });
+
+    assertThat(checkout.patiently(named("cart-1"))).isEqualTo("ran");
+  }
+
+  @Test
+  void failTimesIsAFixedLeaseInSeconds() {
+    long began = System.nanoTime();
+
+    assertThatExceptionOfType(LockLostException.class).isThrownBy(() -> checkout.forASecond(named("cart-2")));
+
+    assertThat(Duration.ofNanos(System.nanoTime() - began)).isGreaterThan(Duration.ofMillis(500));
+  }
+
+  @Test
+  void theWindowRefusesAfterASuccessAndNotAfterAThrow() {
+    assertThatExceptionOfType(ArithmeticException.class).isThrownBy(() -> checkout.once(named("cart-3"), "5m", () -> {
+      throw new ArithmeticException();
+    }));
+    checkout.once(named("cart-3"), "5m", () -> {});
+
+    assertThatExceptionOfType(RepeatedRequestException.class).isThrownBy(() -> checkout.once(named("cart-3"), "5m", () -> {}));
+    assertThat(App.isFree("cart-3")).isFalse();
+  }
+
+  @Test
+  void theWindowEnds() {
+    checkout.once(named("cart-4"), "100ms", () -> {});
+
+    eventually("the window has ended", () -> App.isFree("cart-4"));
+  }
+
+  private static RedisKeyNameLock named(String name) {
+    return () -> name;
+  }
+
+  private static MultipartFile upload(String fileName, String content) {
+    return new MockMultipartFile("file", fileName, "text/csv", content.getBytes(StandardCharsets.UTF_8));
+  }
+}

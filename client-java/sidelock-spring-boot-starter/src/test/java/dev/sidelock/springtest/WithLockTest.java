@@ -1,0 +1,228 @@
+package dev.sidelock.springtest;
+
+import dev.sidelock.Grant;
+import dev.sidelock.LockFailedException;
+import dev.sidelock.LockLostException;
+import dev.sidelock.LockUnavailableException;
+import dev.sidelock.spring.WithLock;
+import dev.sidelock.spring.OnLockFailure;
+import dev.sidelock.testing.Daemon;
+import dev.sidelock.testing.Await;
+import java.util.List;
+import java.util.Set;
+import java.util.Optional;
+import java.util.function.Consumer;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CompletionStage;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.time.Duration;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.extension.ExtendWith;
+import org.springframework.stereotype.Component;
+import org.springframework.boot.test.system.CapturedOutput;
+import org.springframework.boot.test.system.OutputCaptureExtension;
+import io.micrometer.core.instrument.MeterRegistry;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatExceptionOfType;
+import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
+import static dev.sidelock.testing.Await.eventually;
+@ExtendWith({App.class, OutputCaptureExtension.class})
+class WithLockTest {
+  @Component("timeouts")
+  static class Timeouts {
+    public Duration order() {
+      return Duration.ofMillis(150);
+    }
+
+    public String or(String given) {
+      return given == null ? "none" : given;
+    }
+  }
+
+  record Line(String sku, Integer warehouse) {}
+
+  @Component
+  static class Stock {
+    @WithLock
+    Set<String> recount() {
+      return App.held();
+    }
+
+    @WithLock(name = "stock", key = "#skuId + '_' + #warehouseId")
+    Set<String> reserve(String skuId, Integer warehouseId) {
+      return App.held();
+    }
+
+    @WithLock(name = "stock", key = "#lines.![sku + '_' + warehouse]")
+    Set<String> reserve(List<Line> lines) {
+      return App.held();
+    }
+
+    @WithLock(name = "${spring.application.name}", keys = {"#from", "@timeouts.or(#to)"})
+    Set<String> move(String from, String to) {
+      return App.held();
+    }
+
+    @WithLock(name = "lease", expire = "150 ms")
+    void written(Runnable work) {
+      work.run();
+    }
+
+    @WithLock(name = "lease", expire = "${shop.lease}")
+    void placeholder(Runnable work) {
+      work.run();
+    }
+
+    @WithLock(name = "lease", expire = "@timeouts.order()")
+    void fromBean(Runnable work) {
+      work.run();
+    }
+
+    @WithLock(name = "job", acquireTimeout = "#{#wait}")
+    String waitFor(Object wait) {
+      return "ran";
+    }
+
+    @WithLock(name = "job", onLockFailure = OnLockFailure.IGNORE)
+    boolean skip(Runnable work) {
+      work.run();
+      return true;
+    }
+
+    @WithLock(name = "job", onLockFailure = OnLockFailure.IGNORE)
+    Optional<String> skipOptional() {
+      return Optional.of("ran");
+    }
+
+    @WithLock(name = "job", onLockFailure = OnLockFailure.IGNORE)
+    CompletionStage<String> skipStage() {
+      return CompletableFuture.completedFuture("ran");
+    }
+
+    @WithLock(name = "job", onLockFailure = OnLockFailure.CONTINUE)
+    Set<String> carryOn() {
+      return App.held();
+    }
+  }
+
+  private final Stock stock = App.bean(Stock.class);
+
+  @Test
+  void theDefaultNameIsTheClassAndMethod() {
+    assertThat(stock.recount()).containsExactly(Stock.class.getName() + ".recount");
+  }
+
+  @Test
+  void eachExpressionIsOneLockAndACommaIsText() {
+    assertThat(stock.reserve("a,b", 2)).containsExactly("stock:a,b_2");
+    assertThat(stock.move("x", null)).containsExactlyInAnyOrder("shop:x", "shop:none");
+    App.whileTaken("shop:y", () -> assertThatExceptionOfType(LockFailedException.class).isThrownBy(() -> stock.move("x", "y")));
+  }
+
+  @Test
+  void aNullPartDoesNotBecomeTheTextNull() {
+    assertThatIllegalArgumentException().isThrownBy(() -> stock.reserve(null, 2)).withMessageContainingAll("#skuId + '_'", "null");
+    assertThatIllegalArgumentException().isThrownBy(() -> stock.reserve("a", null));
+    assertThatIllegalArgumentException().isThrownBy(() -> stock.reserve(List.of(new Line("a", null))));
+  }
+
+  @Test
+  void aFixedLeaseIsADurationAPlaceholderOrSpel() {
+    for (Consumer<Runnable> method : List.<Consumer<Runnable>>of(stock::written, stock::placeholder, stock::fromBean)) {
+      eventually("it is free", () -> App.isFree("lease"));
+      assertThatExceptionOfType(LockLostException.class)
+          .isThrownBy(() -> method.accept(() -> App.awaitLoss("lease")))
+          .satisfies(lost -> assertThat(lost.reason()).isEqualTo("expired"));
+    }
+  }
+
+  @Test
+  void theTimeoutMayDependOnTheCallAndItsTextIsNotEvaluated() {
+    Grant job = App.take("job");
+    assertThatExceptionOfType(LockFailedException.class).isThrownBy(() -> stock.waitFor(20));
+    assertThatIllegalArgumentException().isThrownBy(() -> stock.waitFor("@timeouts.order()")).withMessageContaining("not a duration");
+    assertThatIllegalArgumentException().isThrownBy(() -> stock.waitFor(-1));
+    var waited = App.inBackground(() -> stock.waitFor("30s"));
+    App.awaitWaiters(1);
+
+    job.release();
+
+    assertThat(waited.join()).isEqualTo("ran");
+  }
+
+  @Test
+  void ignoreSkipsTheMethod() {
+    AtomicInteger runs = new AtomicInteger();
+    App.whileTaken("job", () -> {
+      assertThat(stock.skip(runs::incrementAndGet)).isFalse();
+      assertThat(stock.skipOptional()).isEmpty();
+      assertThat(stock.skipStage()).isCompletedWithValue(null);
+    });
+
+    assertThat(runs).hasValue(0);
+    assertThat(stock.skip(runs::incrementAndGet)).isTrue();
+  }
+
+  @Test
+  void ignoreDoesNotHideAnInnerMethodsFailure() {
+    App.whileTaken("lease", () -> assertThatExceptionOfType(LockFailedException.class).isThrownBy(() -> stock.skip(() -> stock.written(() -> {}))));
+  }
+
+  @Test
+  void continueRunsUnlockedAndIsLoggedAndCounted(CapturedOutput log) {
+    App.whileTaken("job", () -> assertThat(stock.carryOn()).isEmpty());
+
+    assertThat(stock.carryOn()).containsExactly("job");
+    assertThat(log).contains("Running without the lock");
+    assertThat(App.bean(MeterRegistry.class).counter("sidelock.unlocked", "type", "job").count()).isOne();
+  }
+
+  static class Lenient {
+    @WithLock(onLockFailure = OnLockFailure.CONTINUE)
+    void carryOn() {}
+
+    @WithLock(onLockFailure = OnLockFailure.IGNORE)
+    void skip() {}
+  }
+
+  @Test
+  void neitherRunsNorSkipsQuietlyWhenLocksAreUnavailable() {
+    try (Daemon local = Daemon.start()) {
+      App.small()
+          .withPropertyValues("sidelock.socket=" + local.socket(), "sidelock.require-cluster-scope=true")
+          .withBean(Lenient.class)
+          .run(app -> {
+            assertThatExceptionOfType(LockUnavailableException.class).isThrownBy(app.getBean(Lenient.class)::carryOn);
+            assertThatExceptionOfType(LockUnavailableException.class).isThrownBy(app.getBean(Lenient.class)::skip);
+          });
+    }
+  }
+
+  static class Sleeper {
+    @WithLock(expire = "100ms")
+    void sleep() throws InterruptedException {
+      Thread.sleep(Await.PATIENCE.toMillis());
+    }
+
+    @WithLock(expire = "100ms")
+    void spin() {
+      while (!Thread.currentThread().isInterrupted()) {
+        Thread.yield();
+      }
+    }
+  }
+
+  @Test
+  void aLossInterruptsTheCallIfAskedAndNothingAfterIt() {
+    App.small()
+        .withPropertyValues("sidelock.interrupt-on-loss=true")
+        .withBean(Sleeper.class)
+        .run(app -> {
+          assertThatExceptionOfType(LockLostException.class)
+              .isThrownBy(app.getBean(Sleeper.class)::sleep)
+              .satisfies(lost -> assertThat(lost.getSuppressed()).singleElement().isInstanceOf(InterruptedException.class));
+          assertThatExceptionOfType(LockLostException.class).isThrownBy(app.getBean(Sleeper.class)::spin);
+          assertThat(Thread.interrupted()).isFalse();
+        });
+  }
+}
