@@ -26,6 +26,8 @@
     <module>interop/redisson-3.10</module>
     <module>sidelock-processor</module>
     <module>sidelock-spring-boot-starter</module>
+    <module>sidelock-boot4-tests</module>
+    <module>../examples/erp</module>
   </modules>
 
   <properties>

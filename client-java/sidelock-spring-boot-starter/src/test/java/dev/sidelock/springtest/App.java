@@ -1,5 +1,6 @@
 package dev.sidelock.springtest;
 
+import org.springframework.context.annotation.ComponentScan;
 import dev.sidelock.Grant;
 import dev.sidelock.LockRequest;
 import dev.sidelock.LockLostException;
@@ -25,7 +26,7 @@ import org.junit.jupiter.api.extension.BeforeAllCallback;
 import org.junit.jupiter.api.extension.AfterEachCallback;
 import org.springframework.context.ConfigurableApplicationContext;
 import org.springframework.boot.builder.SpringApplicationBuilder;
-import org.springframework.boot.autoconfigure.SpringBootApplication;
+import org.springframework.boot.autoconfigure.EnableAutoConfiguration;
 import org.springframework.boot.autoconfigure.AutoConfigurations;
 import org.springframework.boot.test.context.runner.ApplicationContextRunner;
 import org.springframework.scheduling.annotation.EnableAsync;
@@ -42,7 +43,8 @@ final class App implements BeforeAllCallback, AfterEachCallback {
   private static ConfigurableApplicationContext context;
   private static HttpClient http;
 
-  @SpringBootApplication(proxyBeanMethods = false)
+  @EnableAutoConfiguration
+@ComponentScan
   @EnableAsync
   static class Boot {}
 

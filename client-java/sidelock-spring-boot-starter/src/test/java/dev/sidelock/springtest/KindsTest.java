@@ -1,5 +1,12 @@
 package dev.sidelock.springtest;
 
+import dev.sidelock.RequestRefusedException;
+import dev.sidelock.spring.LockBlock;
+import dev.sidelock.testing.Daemon;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import org.junit.jupiter.api.io.TempDir;
 import dev.sidelock.Grant;
 import dev.sidelock.LockRequest;
 import dev.sidelock.DeadlockException;
@@ -112,14 +119,40 @@ class KindsTest {
     assertThat(other.get().join()).isNull();
   }
 
+  static class Payments {
+    @LockOrder(orderType = "payment", fieldId = "1", store = "payments")
+    void byOrder(Runnable work) { work.run(); }
+
+    @WithLock(name = "payment", key = "1", store = "${shop.store:payments}")
+    void byName(Runnable work) { work.run(); }
+  }
+
+  @Test
+  void aNamedStoreTakesTheLockInPlaceOfTheDefault(@TempDir Path folder) throws IOException {
+    String stores = "[stores.default]\nurl = 'embedded'\n[stores.payments]\nurl = '%s'\n";
+    Path config = Files.writeString(folder.resolve("sidelock.toml"), stores.formatted(App.redis.url()));
+    Runnable isInRedis = () -> assertThat(App.isFree("payment:1")).isFalse();
+    try (Daemon daemon = Daemon.start("--config", config.toString())) {
+      SidelockClient probe = daemon.client();
+      eventually("Redis is up", () -> probe.status().stores().get(1).isUp());
+      App.small().withPropertyValues("sidelock.socket=" + daemon.socket()).withBean(Payments.class).run(app -> {
+        LockBlock block = app.getBean(SidelockTemplate.class).orderIds("payment", 1);
+        app.getBean(Payments.class).byOrder(isInRedis);
+        app.getBean(Payments.class).byName(isInRedis);
+        block.store("payments").run(isInRedis::run);
+        block.run(() -> assertThat(App.isFree("payment:1")).isTrue());
+        assertThatExceptionOfType(RequestRefusedException.class).isThrownBy(() -> block.store("typo").run(() -> {})).withMessageContaining("typo");
+      });
+    }
+  }
+
   @Test
   void anUpgradeFromSharedIsADeadlock() {
     warehouse.readPrices(() -> assertThatExceptionOfType(DeadlockException.class).isThrownBy(() -> locks.named("prices").waitFor(Await.PATIENCE).run(() -> {})));
   }
 
   private static int queued() {
-    return App.rival.status().waiting() + App.bean(SidelockClient.class).status().waiting() > 0 ? 1 : 0;
-  }
+return Integer.parseInt(App.redis.command("ZCOUNT", "sidelock:queue:{dock:1}", "0", "+inf")); }
 
   private static void assertShared(String key) {
     assertThat(App.isFree(LockRequest.of(key).shared())).isTrue();

@@ -17,7 +17,7 @@ record Health(String status, Map<String, Object> details) {
   private static final String ENABLED =
       "${management.health.sidelock.enabled:${management.health.defaults.enabled:true}}";
 
-  static Health of(SidelockClient client) {
+  static Health of(SidelockClient client, SidelockProperties properties) {
     Map<String, Object> details = new LinkedHashMap<>();
     details.put("socket", client.socket().toString());
     try {
@@ -29,6 +29,10 @@ record Health(String status, Map<String, Object> details) {
       details.put("version", daemon.version());
       details.put("scope", daemon.scope());
       details.put("stores", stores);
+      if (properties.requireClusterScope() && !daemon.scope().equals("cluster")) {
+        details.put("error", "sidelock.require-cluster-scope is set, and the store covers one host");
+        return new Health("DOWN", details);
+      }
       return new Health(daemon.stores().get(0).isUp() ? "UP" : "DOWN", details);
     } catch (SidelockException unavailable) {
       details.put("error", unavailable.getMessage());
@@ -42,9 +46,9 @@ record Health(String status, Map<String, Object> details) {
   static class OnBoot3 {
     @Bean(BEAN)
     @ConditionalOnMissingBean(name = BEAN)
-    org.springframework.boot.actuate.health.HealthIndicator indicator(SidelockClient client) {
+    org.springframework.boot.actuate.health.HealthIndicator indicator(SidelockClient client, SidelockProperties properties) {
       return () -> {
-        Health health = of(client);
+        Health health = of(client, properties);
         return org.springframework.boot.actuate.health.Health.status(health.status())
             .withDetails(health.details())
             .build();
@@ -58,9 +62,9 @@ record Health(String status, Map<String, Object> details) {
   static class OnBoot4 {
     @Bean(BEAN)
     @ConditionalOnMissingBean(name = BEAN)
-    org.springframework.boot.health.contributor.HealthIndicator indicator(SidelockClient client) {
+    org.springframework.boot.health.contributor.HealthIndicator indicator(SidelockClient client, SidelockProperties properties) {
       return () -> {
-        Health health = of(client);
+        Health health = of(client, properties);
         return org.springframework.boot.health.contributor.Health.status(health.status())
             .withDetails(health.details())
             .build();
