@@ -28,6 +28,7 @@
     <module>sidelock-spring-boot-starter</module>
     <module>sidelock-boot4-tests</module>
     <module>../examples/erp</module>
+    <module>../bench</module>
   </modules>
 
   <properties>

@@ -25,8 +25,6 @@ pub const EMBEDDED_URL: &str = "embedded";
 
 /// Checks the config and prepares the store. Nothing connects until [`Opened::task`] runs.
 pub fn open(config: &StoreConfig, context: Context) -> Result<Opened, StoreError> {
-    // With two providers built in, rustls panics unless one is chosen. Only the first call counts.
-    let _ = rustls::crypto::ring::default_provider().install_default();
     let scheme = config.url.split(':').next().unwrap_or_default();
     let known = |schemes: &[&str]| schemes.iter().any(|name| name.eq_ignore_ascii_case(scheme));
     match STORES.iter().find(|(schemes, _)| known(schemes)) {

@@ -1,6 +1,5 @@
 //! The contract that every store keeps, and what is particular to etcd and ZooKeeper.
 
-#[cfg(any(feature = "etcd", feature = "zookeeper-tls"))]
 mod certificates;
 mod contract;
 mod daemons;

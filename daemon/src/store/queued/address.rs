@@ -14,13 +14,14 @@ pub struct Dialect {
 }
 
 /// PEM text.
-#[cfg_attr(not(any(feature = "etcd", feature = "zookeeper-tls")), expect(dead_code))]
+#[derive(Clone)]
 pub struct Tls {
     pub ca: String,
     /// A certificate and its key.
     pub identity: Option<(String, String)>,
 }
 
+#[derive(Clone)]
 pub struct Address {
     scheme: String,
     /// Each is `host:port`.

@@ -19,8 +19,6 @@ use std::sync::Arc;
 
 use sidelock_protocol::Scope;
 
-#[cfg(feature = "zookeeper-tls")]
-pub use address::Tls;
 pub use address::{Address, Dialect};
 pub use link::{attempt_time, lock};
 pub use session::{

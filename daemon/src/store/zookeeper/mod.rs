@@ -7,7 +7,6 @@ mod layout;
 mod rights;
 mod seat;
 mod session;
-mod transport;
 
 use std::time::Duration;
 
@@ -22,7 +21,6 @@ use super::{
 use layout::Layout;
 use rights::{Login, Rights};
 use session::ZooSession;
-use transport::Transport;
 
 pub fn open(config: &StoreConfig, context: Context) -> Result<Opened, StoreError> {
     queued::open::<ZooKeeper>(config, context)
@@ -31,9 +29,15 @@ pub fn open(config: &StoreConfig, context: Context) -> Result<Opened, StoreError
 struct ZooKeeper {
     endpoints: String,
     login: watch::Sender<Login>,
-    transport: Transport,
     layout: Layout,
     lease: Duration,
+}
+
+fn login(address: &Address) -> Result<Login, StoreError> {
+    if address.tls.is_some() {
+        return Err(StoreError("sidelock does not speak TLS to ZooKeeper".into()));
+    }
+    Ok(address.login.clone())
 }
 
 impl Backend for ZooKeeper {
@@ -44,16 +48,14 @@ impl Backend for ZooKeeper {
     fn new(address: Address, host: String, lease: Duration) -> Result<Self, StoreError> {
         Ok(Self {
             endpoints: address.endpoints.join(","),
-            transport: Transport::new(&address)?,
-            login: watch::Sender::new(address.login),
+            login: watch::Sender::new(login(&address)?),
             layout: Layout::new(address.root, &host)?,
             lease,
         })
     }
 
     fn reload(&self, address: Address) -> Result<(), StoreError> {
-        self.transport.reload(&address)?;
-        self.login.send_replace(address.login);
+        self.login.send_replace(login(&address)?);
         Ok(())
     }
 
@@ -65,7 +67,7 @@ impl Backend for ZooKeeper {
             // Closing the session would free the locks of a daemon that is only restarting.
             .with_detached();
         let sent = Moment::now();
-        match self.transport.connect(connector, &self.endpoints).await {
+        match connector.connect(&self.endpoints).await {
             Ok(client) => {
                 let rights = Rights::new(self.login.subscribe());
                 Ok(ZooSession::new(client, self.layout.clone(), rights, sent))
