@@ -17,6 +17,9 @@ final class Watcher {
 
   private final Session session;
 
+  /** An unpark alone can be swallowed by a wait for the lock, and does not reach the selector. */
+  private volatile boolean woken;
+
   // Guarded by the session's lock.
   private Thread thread;
   private long timersDue = Clock.NEVER;
@@ -53,6 +56,7 @@ final class Watcher {
       return;
     }
     timersDue = Math.min(timersDue, Math.max(moment, Clock.now()));
+    woken = true;
     if (thread == null) {
       thread = daemonThread(this::run, "sidelock-watcher");
       thread.start();
@@ -89,6 +93,7 @@ final class Watcher {
       if (now >= Math.max(timersDue, timersRan + TICK)) {
         runTimers(now);
       }
+      woken = false;
       wakeAt = Math.max(timersDue, timersRan + TICK);
       link = session.link;
       if (link != null) {
@@ -104,11 +109,13 @@ final class Watcher {
     if (connect) {
       connect();
     } else if (link != null && readers.isMyTurn()) {
-      readers.await(link, wakeAt - Clock.now());
+      if (!woken) {
+        readers.await(link, wakeAt - Clock.now());
+      }
       if (readers.isMyTurn()) {
         readers.poll(link, null);
       }
-    } else {
+    } else if (!woken) {
       LockSupport.parkNanos(this, wakeAt - Clock.now());
     }
     return true;
