@@ -34,14 +34,15 @@ fn alone(client: &Client, end: Instant) -> Outcome<Vec<Duration>> {
 
 #[tokio::main(flavor = "current_thread")]
 async fn together(client: Client, tasks: usize, end: Instant) -> Outcome<Vec<Duration>> {
-    let cycles = async move |client: Client, task| -> Outcome<Vec<Duration>> {
-        let mut times = Vec::new();
-        while let Some(start) = Some(Instant::now()).filter(|&now| now < end) {
-            client.lock(fresh_key(task, times.len())).await?.release().await?;
-            times.push(start.elapsed());
-        }
-        Ok(times)
-    };
-    let running: JoinSet<_> = (0..tasks).map(|task| cycles(client.clone(), task)).collect();
+    let running: JoinSet<_> = (0..tasks).map(|task| cycle(client.clone(), task, end)).collect();
     Ok(running.join_all().await.into_iter().collect::<Outcome<Vec<_>>>()?.concat())
+}
+
+async fn cycle(client: Client, task: usize, end: Instant) -> Outcome<Vec<Duration>> {
+    let mut times = Vec::new();
+    while let Some(start) = Some(Instant::now()).filter(|&now| now < end) {
+        client.lock(fresh_key(task, times.len())).await?.release().await?;
+        times.push(start.elapsed());
+    }
+    Ok(times)
 }

@@ -26,7 +26,9 @@ enum Cli {
 
 fn main() -> Outcome {
     match Cli::parse() {
-        Cli::Cycles { socket, tasks, millis } => cycles::run(socket, tasks, Duration::from_millis(millis)),
+        Cli::Cycles { socket, tasks, millis } => {
+            cycles::run(socket, tasks, Duration::from_millis(millis))
+        }
         Cli::Floor { redis_port, millis } => floor::run(redis_port, Duration::from_millis(millis)),
         Cli::Delay { redis_port } => delay::start(redis_port).and_then(|()| outlast_harness()),
         Cli::Hold { socket, key } => {

@@ -11,7 +11,8 @@ import org.springframework.core.env.MapPropertySource;
 
 /** A Spring context with the starter, its meters and one annotated method. */
 final class AnnotatedApp implements Locks, AutoCloseable {
-  private final AnnotationConfigApplicationContext context = new AnnotationConfigApplicationContext();
+  private final AnnotationConfigApplicationContext context =
+      new AnnotationConfigApplicationContext();
   private final Shipments shipments;
 
   static class Shipments {
@@ -23,7 +24,10 @@ final class AnnotatedApp implements Locks, AutoCloseable {
 
   AnnotatedApp(Path socket) {
     Map<String, Object> properties = Map.of("sidelock.socket", socket.toString());
-    context.getEnvironment().getPropertySources().addFirst(new MapPropertySource("bench", properties));
+    context
+        .getEnvironment()
+        .getPropertySources()
+        .addFirst(new MapPropertySource("bench", properties));
     context.registerBean(SimpleMeterRegistry.class, () -> new SimpleMeterRegistry());
     context.register(SidelockAutoConfiguration.class, Shipments.class);
     context.refresh();

@@ -31,7 +31,9 @@ final class Chart {
       for (var bar : workload.getValue().entrySet()) {
         int end = AXIS + (int) (PER_DOUBLING * Math.log(bar.getValue()) / Math.log(2));
         box(Math.min(AXIS, end), y, Math.max(1, Math.abs(end - AXIS)), colour);
-        draw("<text x='%d' y='%d'>%s×</text>", Math.max(AXIS, end) + 5, y + 12, Sample.format(bar.getValue()));
+        draw(
+            "<text x='%d' y='%d'>%s×</text>",
+            Math.max(AXIS, end) + 5, y + 12, Sample.format(bar.getValue()));
         if (y < TOP + 2 * BAR) {
           box(AXIS + 160 * colour, 30, BAR, colour);
           draw("<text x='%d' y='42'>%s</text>", AXIS + 160 * colour + 22, bar.getKey());
@@ -43,12 +45,18 @@ final class Chart {
     }
     draw("<path d='M%d %dV%d' stroke='black'/>", AXIS, TOP - 4, y - BAR + 4);
     draw("<text x='10' y='20' font-weight='bold'>Times better than Redisson (logarithmic)</text>");
-    String head = "<svg xmlns='http://www.w3.org/2000/svg' width='800' height='" + y + "' font-family='sans-serif' font-size='13'>\n";
-    Files.writeString(file, head + "<rect width='100%' height='100%' fill='white'/>\n" + shapes + "</svg>\n");
+    String head =
+        "<svg xmlns='http://www.w3.org/2000/svg' width='800' height='"
+            + y
+            + "' font-family='sans-serif' font-size='13'>\n";
+    Files.writeString(
+        file, head + "<rect width='100%' height='100%' fill='white'/>\n" + shapes + "</svg>\n");
   }
 
   private void box(int x, int y, int width, int colour) {
-    draw("<rect x='%d' y='%d' width='%d' height='%d' fill='%s'/>", x, y, width, BAR - 2, COLOURS.get(colour));
+    draw(
+        "<rect x='%d' y='%d' width='%d' height='%d' fill='%s'/>",
+        x, y, width, BAR - 2, COLOURS.get(colour));
   }
 
   private void draw(String format, Object... arguments) {

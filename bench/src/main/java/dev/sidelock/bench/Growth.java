@@ -29,7 +29,9 @@ final class Growth {
 
   private Growth(Rig rig) throws Exception {
     this.rig = rig;
-    Path config = Files.writeString(rig.redis.folder().resolve("config.toml"), "limits.connections_per_user = 20000");
+    Path config =
+        Files.writeString(
+            rig.redis.folder().resolve("config.toml"), "limits.connections_per_user = 20000");
     daemon = rig.daemon("--store", rig.url(), "--config", config.toString());
     client = daemon.client();
     contender = new Contender("sidelock", List.of(Rig.sidelock(client)));
@@ -56,8 +58,15 @@ final class Growth {
       System.gc();
       double heap = ManagementFactory.getMemoryMXBean().getHeapMemoryUsage().getUsed() / 1e6;
       double redis = Measure.numberAfter("used_memory:", rig.redis.command("INFO", "memory")) / 1e6;
-      Main.row("After " + Sample.format(keys) + " keys: MB in daemon, JVM heap, Redis; Redis keys",
-          String.join(", ", Sample.format(Measure.residentMegabytes(daemon)), Sample.format(heap), Sample.format(redis)) + "; " + rig.redis.command("DBSIZE"));
+      Main.row(
+          "After " + Sample.format(keys) + " keys: MB in daemon, JVM heap, Redis; Redis keys",
+          String.join(
+                  ", ",
+                  Sample.format(Measure.residentMegabytes(daemon)),
+                  Sample.format(heap),
+                  Sample.format(redis))
+              + "; "
+              + rig.redis.command("DBSIZE"));
     }
   }
 
@@ -66,7 +75,10 @@ final class Growth {
     for (int goal : List.of(10_000, 100_000)) {
       while (held.size() < goal) {
         IntStream numbers = IntStream.range(held.size(), held.size() + 1000);
-        numbers.mapToObj(n -> client.acquireAsync(LockRequest.of("shipment:" + n))).toList().forEach(grant -> held.add(grant.join()));
+        numbers
+            .mapToObj(n -> client.acquireAsync(LockRequest.of("shipment:" + n)))
+            .toList()
+            .forEach(grant -> held.add(grant.join()));
       }
       cost(Sample.format(goal) + " held keys");
     }
@@ -75,8 +87,12 @@ final class Growth {
     Measure.sleep(LEASE);
     double percent = LEASE.toMillis() * 1e3 / 100;
     Main.row("100,000 held: daemon, MB resident", Sample.format(Measure.residentMegabytes(daemon)));
-    Main.row("100,000 held: daemon, % of a core", Sample.format((Measure.cpuMicros(daemon) - daemonBefore) / percent));
-    Main.row("100,000 held: Redis, % of a core", Sample.format((Measure.cpuMicros(rig.redis) - redisBefore) / percent));
+    Main.row(
+        "100,000 held: daemon, % of a core",
+        Sample.format((Measure.cpuMicros(daemon) - daemonBefore) / percent));
+    Main.row(
+        "100,000 held: Redis, % of a core",
+        Sample.format((Measure.cpuMicros(rig.redis) - redisBefore) / percent));
     held.forEach(Grant::ensureValid);
   }
 
@@ -86,7 +102,12 @@ final class Growth {
       while (open.size() < goal) {
         open.add(SocketChannel.open(UnixDomainSocketAddress.of(daemon.socket())));
       }
-      Await.eventually("all are accepted", () -> Measure.numberAfter("\"connections\":", daemon.cli("status", "--json").replace(',', ' ')) > goal);
+      Await.eventually(
+          "all are accepted",
+          () ->
+              Measure.numberAfter(
+                      "\"connections\":", daemon.cli("status", "--json").replace(',', ' '))
+                  > goal);
       cost(Sample.format(goal) + " connections");
     }
     for (SocketChannel channel : open) {
@@ -101,14 +122,19 @@ final class Growth {
       for (int round = -ROUNDS; round < ROUNDS; round++) {
         Grant first = client.acquire(request);
         double before = Measure.cpuMicros(daemon);
-        List<CompletableFuture<Void>> line = IntStream.range(0, waiters).mapToObj(n -> client.acquireAsync(request).thenCompose(Grant::releaseAsync)).toList();
+        List<CompletableFuture<Void>> line =
+            IntStream.range(0, waiters)
+                .mapToObj(n -> client.acquireAsync(request).thenCompose(Grant::releaseAsync))
+                .toList();
         first.release();
         line.forEach(CompletableFuture::join);
         if (round >= 0) {
           micros.add((Measure.cpuMicros(daemon) - before) / waiters);
         }
       }
-      Main.row(Sample.format(waiters) + " waiters on one key: daemon µs a cycle", new Sample(micros.build()));
+      Main.row(
+          Sample.format(waiters) + " waiters on one key: daemon µs a cycle",
+          new Sample(micros.build()));
     }
   }
 
@@ -116,7 +142,8 @@ final class Growth {
     DoubleStream.Builder micros = DoubleStream.builder();
     for (int round = 0; round < ROUNDS; round++) {
       double before = Measure.cpuMicros(daemon);
-      double cycles = new Load(1, 64, 1).run(contender, Duration.ofSeconds(1), rig.redis).perSecond();
+      double cycles =
+          new Load(1, 64, 1).run(contender, Duration.ofSeconds(1), rig.redis).perSecond();
       micros.add((Measure.cpuMicros(daemon) - before) / cycles);
     }
     Main.row(name + ": daemon µs a cycle", new Sample(micros.build()));

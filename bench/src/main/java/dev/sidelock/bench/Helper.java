@@ -14,9 +14,13 @@ final class Helper {
   private final BufferedReader output;
 
   private Helper(List<String> program, Object... arguments) {
-    Stream<String> command = Stream.concat(program.stream(), Stream.of(arguments).map(String::valueOf));
+    Stream<String> command =
+        Stream.concat(program.stream(), Stream.of(arguments).map(String::valueOf));
     try {
-      process = new ProcessBuilder(command.toList()).redirectError(ProcessBuilder.Redirect.INHERIT).start();
+      process =
+          new ProcessBuilder(command.toList())
+              .redirectError(ProcessBuilder.Redirect.INHERIT)
+              .start();
     } catch (IOException e) {
       throw new UncheckedIOException(e);
     }
@@ -30,7 +34,8 @@ final class Helper {
 
   static Helper java(Class<?> main, Object... arguments) {
     String java = Path.of(System.getProperty("java.home"), "bin", "java").toString();
-    return new Helper(List.of(java, "-cp", System.getProperty("java.class.path"), main.getName()), arguments);
+    return new Helper(
+        List.of(java, "-cp", System.getProperty("java.class.path"), main.getName()), arguments);
   }
 
   String readLine() {

@@ -27,7 +27,12 @@ record Load(int hosts, int threadsPerHost, int freshKeys) {
   /**
    * @param leastShare of the host that got the fewest cycles, as a percentage of an even share
    */
-  record Result(double perSecond, double medianMicros, double worstMillis, double leastShare, double redisMicros) {}
+  record Result(
+      double perSecond,
+      double medianMicros,
+      double worstMillis,
+      double leastShare,
+      double redisMicros) {}
 
   /** Only the lock guards it. */
   private static final class Counter {
@@ -41,7 +46,8 @@ record Load(int hosts, int threadsPerHost, int freshKeys) {
   /** The time of each cycle of one thread, and how many ended before the deadline. */
   private record Work(long[] nanos, long inTime) {}
 
-  Result run(Contender contender, Duration length, Child redis) throws InterruptedException, ExecutionException {
+  Result run(Contender contender, Duration length, Child redis)
+      throws InterruptedException, ExecutionException {
     Result result = measure(contender, length, redis);
     if (freshKeys > 0) {
       // No two threads meet on a fresh key, so the counter needs a moment on a shared one.
@@ -51,17 +57,21 @@ record Load(int hosts, int threadsPerHost, int freshKeys) {
     return result;
   }
 
-  private Result measure(Contender contender, Duration length, Child redis) throws InterruptedException, ExecutionException {
+  private Result measure(Contender contender, Duration length, Child redis)
+      throws InterruptedException, ExecutionException {
     Counter counter = new Counter();
     AtomicLong deadline = new AtomicLong();
-    CyclicBarrier start = new CyclicBarrier(hosts * threadsPerHost, () -> deadline.set(System.nanoTime() + length.toNanos()));
+    CyclicBarrier start =
+        new CyclicBarrier(
+            hosts * threadsPerHost, () -> deadline.set(System.nanoTime() + length.toNanos()));
     List<Callable<Work>> threads = new ArrayList<>();
     for (int thread = 0; thread < hosts * threadsPerHost; thread++) {
       Locks locks = contender.hosts().get(thread % hosts);
-      threads.add(() -> {
-        start.await();
-        return cycle(locks, deadline.get(), freshKeys == 0 ? counter::increment : () -> {});
-      });
+      threads.add(
+          () -> {
+            start.await();
+            return cycle(locks, deadline.get(), freshKeys == 0 ? counter::increment : () -> {});
+          });
     }
     double cpuBefore = Measure.cpuMicros(redis);
     List<Future<Work>> done = THREADS.invokeAll(threads);
@@ -81,7 +91,12 @@ record Load(int hosts, int threadsPerHost, int freshKeys) {
     Sample nanos = new Sample(times.stream().flatMapToLong(Arrays::stream).asDoubleStream());
     double inTime = LongStream.of(perHost).sum();
     double leastShare = 100.0 * hosts * LongStream.of(perHost).min().orElseThrow() / inTime;
-    return new Result(inTime * 1e9 / length.toNanos(), nanos.median() / 1e3, nanos.quantile(1) / 1e6, leastShare, cpu / cycles);
+    return new Result(
+        inTime * 1e9 / length.toNanos(),
+        nanos.median() / 1e3,
+        nanos.quantile(1) / 1e6,
+        leastShare,
+        cpu / cycles);
   }
 
   private Work cycle(Locks locks, long deadline, Runnable work) throws InterruptedException {

@@ -58,6 +58,7 @@ public final class Main {
   }
 
   static void row(Object... cells) {
-    System.out.println(Stream.of(cells).map(String::valueOf).collect(Collectors.joining(" | ", "| ", " |")));
+    System.out.println(
+        Stream.of(cells).map(String::valueOf).collect(Collectors.joining(" | ", "| ", " |")));
   }
 }

@@ -46,6 +46,7 @@ final class Measure {
   }
 
   static long numberAfter(String label, String text) {
-    return Long.parseLong(text.substring(text.indexOf(label) + label.length()).strip().split("\\s")[0]);
+    return Long.parseLong(
+        text.substring(text.indexOf(label) + label.length()).strip().split("\\s")[0]);
   }
 }

@@ -29,12 +29,20 @@ final class Pause {
   private static void count(String name, Rig rig, Supplier<Object> target) throws Exception {
     Path folder = Files.createDirectory(rig.redis.folder().resolve(name));
     Files.writeString(folder.resolve("counter"), "0");
-    List<Helper> workers = Stream.generate(target).limit(5).map(to -> Helper.java(Worker.class, to, "count", folder)).toList();
+    List<Helper> workers =
+        Stream.generate(target)
+            .limit(5)
+            .map(to -> Helper.java(Worker.class, to, "count", folder))
+            .toList();
     workers.forEach(Helper::readLine);
     for (int pause = 0; pause < PAUSES; pause++) {
       Measure.sleep(EVERY.minus(PAUSE));
       String inside = Files.readString(folder.resolve("inside"));
-      Helper victim = workers.stream().filter(w -> inside.equals("" + w.pid())).findAny().orElse(workers.get(0));
+      Helper victim =
+          workers.stream()
+              .filter(w -> inside.equals("" + w.pid()))
+              .findAny()
+              .orElse(workers.get(0));
       victim.signal("STOP");
       Measure.sleep(PAUSE);
       victim.signal("CONT");
@@ -43,6 +51,7 @@ final class Pause {
       worker.closeInput();
     }
     long increments = workers.stream().mapToLong(worker -> Long.parseLong(worker.readLine())).sum();
-    Main.row(name, increments, increments - Long.parseLong(Files.readString(folder.resolve("counter"))));
+    Main.row(
+        name, increments, increments - Long.parseLong(Files.readString(folder.resolve("counter"))));
   }
 }

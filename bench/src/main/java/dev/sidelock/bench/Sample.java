@@ -21,7 +21,8 @@ final class Sample {
   }
 
   static String format(double number) {
-    return String.format(Locale.ROOT, number >= 100 ? "%,.0f" : number >= 10 ? "%.1f" : "%.2f", number);
+    return String.format(
+        Locale.ROOT, number >= 100 ? "%,.0f" : number >= 10 ? "%.1f" : "%.2f", number);
   }
 
   /** The median, with the least and the most. */

@@ -23,23 +23,38 @@ final class Takeover {
         Object socket = rig.daemonOnRedis().socket();
         Locks waiter = Rig.sidelock(rig.daemonOnRedis().client());
         String setting = ", " + Main.setting(delayed);
-        time("sidelock, a small process" + setting, 2 * KILLS, () -> Helper.nativePart("hold", socket, KEY), waiter);
-        time("sidelock, a JVM" + setting, KILLS, () -> Helper.java(Worker.class, socket, "hold", KEY), waiter);
-        time("Redisson" + setting, REDISSON_KILLS, () -> Helper.java(Worker.class, rig.url(), "hold", KEY), Locks.oneByOne(rig.redisson()::getLock));
+        time(
+            "sidelock, a small process" + setting,
+            2 * KILLS,
+            () -> Helper.nativePart("hold", socket, KEY),
+            waiter);
+        time(
+            "sidelock, a JVM" + setting,
+            KILLS,
+            () -> Helper.java(Worker.class, socket, "hold", KEY),
+            waiter);
+        time(
+            "Redisson" + setting,
+            REDISSON_KILLS,
+            () -> Helper.java(Worker.class, rig.url(), "hold", KEY),
+            Locks.oneByOne(rig.redisson()::getLock));
       }
     }
   }
 
-  private static void time(String name, int kills, Supplier<Helper> start, Locks waiter) throws Exception {
+  private static void time(String name, int kills, Supplier<Helper> start, Locks waiter)
+      throws Exception {
     DoubleStream.Builder millis = DoubleStream.builder();
     for (int kill = 0; kill < kills; kill++) {
       Helper holder = start.get();
       holder.readLine();
       long[] entered = {0};
-      FutureTask<Long> waiting = new FutureTask<>(() -> {
-        waiter.run(List.of(KEY), () -> entered[0] = System.nanoTime());
-        return entered[0];
-      });
+      FutureTask<Long> waiting =
+          new FutureTask<>(
+              () -> {
+                waiter.run(List.of(KEY), () -> entered[0] = System.nanoTime());
+                return entered[0];
+              });
       new Thread(waiting).start();
       Measure.sleep(Duration.ofMillis(50));
       long killed = System.nanoTime();
@@ -50,6 +65,11 @@ final class Takeover {
       millis.add((waiting.get() - killed) / 1e6);
     }
     Sample sample = new Sample(millis.build());
-    Main.row(name, kills, Sample.format(sample.median()), Sample.format(sample.quantile(0.99)), Sample.format(sample.quantile(1)));
+    Main.row(
+        name,
+        kills,
+        Sample.format(sample.median()),
+        Sample.format(sample.quantile(0.99)),
+        Sample.format(sample.quantile(1)));
   }
 }

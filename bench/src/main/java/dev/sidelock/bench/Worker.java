@@ -25,10 +25,12 @@ final class Worker {
     if (counts) {
       count(locks, Path.of(arguments[2]));
     } else {
-      locks.run(List.of(arguments[2]), () -> {
-        System.out.println("held");
-        awaitEndOfInput();
-      });
+      locks.run(
+          List.of(arguments[2]),
+          () -> {
+            System.out.println("held");
+            awaitEndOfInput();
+          });
     }
     System.exit(0);
   }
@@ -40,10 +42,12 @@ final class Worker {
     int[] increments = {0};
     while (input.isAlive()) {
       try {
-        locks.run(List.of("counter"), () -> {
-          increment(folder);
-          increments[0]++;
-        });
+        locks.run(
+            List.of("counter"),
+            () -> {
+              increment(folder);
+              increments[0]++;
+            });
       } catch (IllegalMonitorStateException | LockLostException lostMeanwhile) {
         // The damage is done by now, and the counter will show it.
       }
@@ -53,7 +57,9 @@ final class Worker {
 
   private static Locks connect(String target, Duration lease) {
     if (target.startsWith("redis://")) {
-      return Locks.oneByOne(Redisson.create(Rig.redissonConfig(target).setLockWatchdogTimeout(lease.toMillis()))::getLock);
+      return Locks.oneByOne(
+          Redisson.create(Rig.redissonConfig(target).setLockWatchdogTimeout(lease.toMillis()))
+              ::getLock);
     }
     return Rig.sidelock(SidelockClient.builder().socket(Path.of(target)).build());
   }

@@ -50,7 +50,8 @@ final class SelfCallScanner extends TreePathScanner<Void, Void> implements TaskL
   @Override
   public Void visitMethodInvocation(MethodInvocationTree call, Void unused) {
     ExpressionTree name = call.getMethodSelect();
-    check(name, name instanceof MemberSelectTree select ? lastName(select.getExpression()) : "this");
+    check(
+        name, name instanceof MemberSelectTree select ? lastName(select.getExpression()) : "this");
     return super.visitMethodInvocation(call, unused);
   }
 

@@ -1,37 +1,39 @@
 package dev.sidelock.springtest;
 
-import org.springframework.context.annotation.ComponentScan;
+import static dev.sidelock.testing.Await.eventually;
+import static org.assertj.core.api.Assertions.catchThrowable;
+
 import dev.sidelock.Grant;
-import dev.sidelock.LockRequest;
 import dev.sidelock.LockLostException;
+import dev.sidelock.LockRequest;
 import dev.sidelock.SidelockClient;
 import dev.sidelock.spring.CurrentLocks;
 import dev.sidelock.spring.LockBlock;
 import dev.sidelock.spring.autoconfigure.SidelockAutoConfiguration;
-import dev.sidelock.testing.Daemon;
-import dev.sidelock.testing.RedisServer;
 import dev.sidelock.testing.Await;
 import dev.sidelock.testing.Child;
-import java.util.Set;
-import java.util.Optional;
-import java.util.function.Supplier;
-import java.util.stream.Stream;
-import java.util.concurrent.CompletableFuture;
+import dev.sidelock.testing.Daemon;
+import dev.sidelock.testing.RedisServer;
 import java.net.URI;
 import java.net.http.HttpClient;
 import java.net.http.HttpRequest;
 import java.net.http.HttpResponse;
-import org.junit.jupiter.api.extension.ExtensionContext;
-import org.junit.jupiter.api.extension.BeforeAllCallback;
+import java.util.Optional;
+import java.util.Set;
+import java.util.concurrent.CompletableFuture;
+import java.util.function.Supplier;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.extension.AfterEachCallback;
-import org.springframework.context.ConfigurableApplicationContext;
-import org.springframework.boot.builder.SpringApplicationBuilder;
-import org.springframework.boot.autoconfigure.EnableAutoConfiguration;
+import org.junit.jupiter.api.extension.BeforeAllCallback;
+import org.junit.jupiter.api.extension.ExtensionContext;
 import org.springframework.boot.autoconfigure.AutoConfigurations;
+import org.springframework.boot.autoconfigure.EnableAutoConfiguration;
+import org.springframework.boot.builder.SpringApplicationBuilder;
 import org.springframework.boot.test.context.runner.ApplicationContextRunner;
+import org.springframework.context.ConfigurableApplicationContext;
+import org.springframework.context.annotation.ComponentScan;
 import org.springframework.scheduling.annotation.EnableAsync;
-import static org.assertj.core.api.Assertions.catchThrowable;
-import static dev.sidelock.testing.Await.eventually;
+
 /**
  * The one Boot application that the tests share, with every {@code @Component} of this package. It
  * and its rival, who stands for another host, each have a daemon on one Redis.
@@ -44,18 +46,21 @@ final class App implements BeforeAllCallback, AfterEachCallback {
   private static HttpClient http;
 
   @EnableAutoConfiguration
-@ComponentScan
+  @ComponentScan
   @EnableAsync
   static class Boot {}
 
   @Override
   public void beforeAll(ExtensionContext test) {
-    test.getRoot().getStore(ExtensionContext.Namespace.GLOBAL).getOrComputeIfAbsent(App.class, key -> start());
+    test.getRoot()
+        .getStore(ExtensionContext.Namespace.GLOBAL)
+        .getOrComputeIfAbsent(App.class, key -> start());
   }
 
   @Override
   public void afterEach(ExtensionContext test) {
-    eventually("the test has left no grant", () -> bean(SidelockClient.class).status().grants() == 0);
+    eventually(
+        "the test has left no grant", () -> bean(SidelockClient.class).status().grants() == 0);
   }
 
   private static ExtensionContext.Store.CloseableResource start() {
@@ -127,7 +132,9 @@ final class App implements BeforeAllCallback, AfterEachCallback {
   }
 
   static void awaitLoss(String key) {
-    eventually("the lock is lost", () -> catchThrowable(() -> CurrentLocks.assertHeld(key)) instanceof LockLostException);
+    eventually(
+        "the lock is lost",
+        () -> catchThrowable(() -> CurrentLocks.assertHeld(key)) instanceof LockLostException);
   }
 
   static void awaitWaiters(int count) {
@@ -139,7 +146,10 @@ final class App implements BeforeAllCallback, AfterEachCallback {
   }
 
   static HttpResponse<String> post(String path, String json) {
-    return send(request(path).header("Content-Type", "application/json").POST(HttpRequest.BodyPublishers.ofString(json)));
+    return send(
+        request(path)
+            .header("Content-Type", "application/json")
+            .POST(HttpRequest.BodyPublishers.ofString(json)));
   }
 
   static HttpRequest.Builder request(String path) {

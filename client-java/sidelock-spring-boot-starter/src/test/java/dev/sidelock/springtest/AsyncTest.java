@@ -1,24 +1,26 @@
 package dev.sidelock.springtest;
 
+import static dev.sidelock.testing.Await.eventually;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatExceptionOfType;
+import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
 import dev.sidelock.LockFailedException;
 import dev.sidelock.LockLostException;
-import dev.sidelock.spring.WithLock;
 import dev.sidelock.spring.CurrentLocks;
+import dev.sidelock.spring.WithLock;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionStage;
 import java.util.concurrent.Future;
 import java.util.concurrent.FutureTask;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.ExtendWith;
+import org.springframework.scheduling.annotation.Async;
 import org.springframework.stereotype.Component;
 import org.springframework.transaction.support.TransactionTemplate;
-import org.springframework.scheduling.annotation.Async;
 import reactor.core.publisher.Mono;
-import static org.assertj.core.api.Assertions.assertThat;
-import static org.assertj.core.api.Assertions.assertThatThrownBy;
-import static org.assertj.core.api.Assertions.assertThatExceptionOfType;
-import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
-import static dev.sidelock.testing.Await.eventually;
+
 @ExtendWith(App.class)
 class AsyncTest {
   @Component
@@ -84,12 +86,15 @@ class AsyncTest {
 
   @Test
   void norDoesTheCallThatStartedItWhichStillReentersItsOwn() {
-    jobs.run(2, () -> {
-      jobs.start(1, work);
+    jobs.run(
+        2,
+        () -> {
+          jobs.start(1, work);
 
-      assertThatExceptionOfType(LockFailedException.class).isThrownBy(() -> jobs.run(1, () -> {}));
-      jobs.run(2, () -> CurrentLocks.assertHeld("job:2"));
-    });
+          assertThatExceptionOfType(LockFailedException.class)
+              .isThrownBy(() -> jobs.run(1, () -> {}));
+          jobs.run(2, () -> CurrentLocks.assertHeld("job:2"));
+        });
 
     assertThat(App.isFree("job:1")).isFalse();
     work.complete("done");
@@ -128,12 +133,14 @@ class AsyncTest {
   @Test
   void theLockLastsForBothTheFutureAndTheCallersTransaction() {
     CompletableFuture<String> early = new CompletableFuture<>();
-    App.bean(TransactionTemplate.class).executeWithoutResult(status -> {
-      jobs.start(1, work);
-      jobs.start(2, early);
-      early.complete("done");
-      assertThat(App.isFree("job:2")).isFalse();
-    });
+    App.bean(TransactionTemplate.class)
+        .executeWithoutResult(
+            status -> {
+              jobs.start(1, work);
+              jobs.start(2, early);
+              early.complete("done");
+              assertThat(App.isFree("job:2")).isFalse();
+            });
     assertThat(App.isFree("job:2")).isTrue();
     assertThat(App.isFree("job:1")).isFalse();
 
@@ -144,6 +151,8 @@ class AsyncTest {
 
   @Test
   void aPublisherThatTheSignatureHidIsRefusedAtTheCall() {
-    assertThatIllegalArgumentException().isThrownBy(jobs::undeclared).withMessageContaining("would run unlocked");
+    assertThatIllegalArgumentException()
+        .isThrownBy(jobs::undeclared)
+        .withMessageContaining("would run unlocked");
   }
 }

@@ -1,16 +1,18 @@
 package dev.sidelock.springtest;
 
+import static org.assertj.core.api.Assertions.assertThat;
+
+import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
-import java.util.stream.IntStream;
 import java.util.stream.Collectors;
-import java.nio.file.Path;
+import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
-import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.api.extension.ExtendWith;
+import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
-import static org.assertj.core.api.Assertions.assertThat;
+
 /** The compiler and start-up must give the same verdict on each expression. */
 @ExtendWith(App.class)
 class ExpressionCheckTest {
@@ -47,20 +49,54 @@ class ExpressionCheckTest {
 
   private static final List<String> VALID =
       List.of(
-          "#outbound.orderNo", "#outbound?.code", "#outbound.urgent", "#outbound.URL", "#outbound.xCoordinate",
-          "#outbound.id", "#outbound.owner.orderId", "#outbound.getOrderNo().trim()", "#outbound.class.name",
-          "#outbound['ofASubclass']", "#outbound.lines.![orderId]", "#lines.![#this.outbound.orderNo]",
-          "#lines[0].orderId", "#lines.?[orderId > 0].![orderId]", "#lines.^[orderId > 0].outbound", "#lines.size",
-          "#lines.![outbound.lines.![orderId]]", "#lines.![#outbound.orderNo.concat(outbound.code)]",
-          "#page.first.outbound.id", "#page.all[0].orderId", "#map.anything", "#map[bareKey].orderId",
-          "#map.![value.orderId]", "#any.whatever.goes", "#command.orderNo", "#command.ofAnImplementation",
-          "#form.orderNo", "#form.final", "#form.line.orderId", "#ticket.seat", "#legacy.count", "#legacy.orderNo",
-          "#ids.length", "#bounded.orderNo", "#bounded.ofASubclass", "#raw.![anything]", "#p0.orderNo", "#a1[0].orderId",
-          "{#ids[0], #form.orderNo ?: 'none'}", "{id: #ids}.id", "T(java.lang.Math).PI", "new String(#form.orderNo)", "@environment.activeProfiles");
+          "#outbound.orderNo",
+          "#outbound?.code",
+          "#outbound.urgent",
+          "#outbound.URL",
+          "#outbound.xCoordinate",
+          "#outbound.id",
+          "#outbound.owner.orderId",
+          "#outbound.getOrderNo().trim()",
+          "#outbound.class.name",
+          "#outbound['ofASubclass']",
+          "#outbound.lines.![orderId]",
+          "#lines.![#this.outbound.orderNo]",
+          "#lines[0].orderId",
+          "#lines.?[orderId > 0].![orderId]",
+          "#lines.^[orderId > 0].outbound",
+          "#lines.size",
+          "#lines.![outbound.lines.![orderId]]",
+          "#lines.![#outbound.orderNo.concat(outbound.code)]",
+          "#page.first.outbound.id",
+          "#page.all[0].orderId",
+          "#map.anything",
+          "#map[bareKey].orderId",
+          "#map.![value.orderId]",
+          "#any.whatever.goes",
+          "#command.orderNo",
+          "#command.ofAnImplementation",
+          "#form.orderNo",
+          "#form.final",
+          "#form.line.orderId",
+          "#ticket.seat",
+          "#legacy.count",
+          "#legacy.orderNo",
+          "#ids.length",
+          "#bounded.orderNo",
+          "#bounded.ofASubclass",
+          "#raw.![anything]",
+          "#p0.orderNo",
+          "#a1[0].orderId",
+          "{#ids[0], #form.orderNo ?: 'none'}",
+          "{id: #ids}.id",
+          "T(java.lang.Math).PI",
+          "new String(#form.orderNo)",
+          "@environment.activeProfiles");
 
   private static final Map<String, String> MISTAKES =
       Map.ofEntries(
-          Map.entry("#outbound.order_no", "Outbound has no property order_no; did you mean orderNo?"),
+          Map.entry(
+              "#outbound.order_no", "Outbound has no property order_no; did you mean orderNo?"),
           Map.entry("#outbund.orderNo", "there is no parameter #outbund; did you mean #outbound?"),
           Map.entry("ids", "ids is neither a #parameter nor 'text'; did you mean #ids?"),
           Map.entry("#outbound.hidden", "Outbound has no property hidden"),
@@ -78,7 +114,9 @@ class ExpressionCheckTest {
   @ParameterizedTest
   @ValueSource(strings = {OURS_FIRST, LOMBOK_FIRST})
   void validCodeCompilesAndStarts(String processors, @TempDir Path folder) throws Exception {
-    Javac javac = Javac.compile(folder, TYPES + service("Valid", VALID), "-parameters", "-processor", processors);
+    Javac javac =
+        Javac.compile(
+            folder, TYPES + service("Valid", VALID), "-parameters", "-processor", processors);
 
     assertThat(javac.errors()).isEmpty();
     assertThat(Javac.startUp(folder, "Valid")).isNull();
@@ -87,14 +125,21 @@ class ExpressionCheckTest {
   @Test
   void aMistakeFailsTheBuildAndTheStartWithTheNearestName(@TempDir Path folder) throws Exception {
     List<String> mistakes = List.copyOf(MISTAKES.keySet());
-    String source = TYPES + IntStream.range(0, mistakes.size()).mapToObj(i -> service("Wrong" + i, List.of(mistakes.get(i)))).collect(Collectors.joining());
+    String source =
+        TYPES
+            + IntStream.range(0, mistakes.size())
+                .mapToObj(i -> service("Wrong" + i, List.of(mistakes.get(i))))
+                .collect(Collectors.joining());
 
     List<String> errors = Javac.compile(folder, source, "-processor", OURS_FIRST).errors();
-    assertThat(Javac.compile(folder, source, "-parameters", "-processor", LOMBOK).errors()).isEmpty();
+    assertThat(Javac.compile(folder, source, "-parameters", "-processor", LOMBOK).errors())
+        .isEmpty();
 
     assertThat(errors).hasSameSizeAs(mistakes);
     for (int i = 0; i < mistakes.size(); i++) {
-      String[] expected = {"fieldId = \"" + mistakes.get(i) + "\": ", MISTAKES.get(mistakes.get(i))};
+      String[] expected = {
+        "fieldId = \"" + mistakes.get(i) + "\": ", MISTAKES.get(mistakes.get(i))
+      };
       assertThat(errors.get(i)).contains(expected);
       assertThat(Javac.startUp(folder, "Wrong" + i)).rootCause().hasMessageContainingAll(expected);
     }
@@ -105,13 +150,19 @@ class ExpressionCheckTest {
     String source = TYPES + service("Named", List.of("#ids")) + service("Numbered", List.of("#p9"));
     assertThat(Javac.compile(folder, source, "-processor", LOMBOK).errors()).isEmpty();
 
-    assertThat(Javac.startUp(folder, "Named")).rootCause().hasMessageContaining("compile with -parameters");
+    assertThat(Javac.startUp(folder, "Named"))
+        .rootCause()
+        .hasMessageContaining("compile with -parameters");
     assertThat(Javac.startUp(folder, "Numbered")).isNull();
   }
 
   private static String service(String name, List<String> expressions) {
     return expressions.stream()
         .map("@LockOrder(orderType = \"t\", fieldId = \"%s\")\n"::formatted)
-        .collect(Collectors.joining("", "class " + name + " {\n", "public <T extends Outbound> void run(" + PARAMETERS + ") {} }\n"));
+        .collect(
+            Collectors.joining(
+                "",
+                "class " + name + " {\n",
+                "public <T extends Outbound> void run(" + PARAMETERS + ") {} }\n"));
   }
 }

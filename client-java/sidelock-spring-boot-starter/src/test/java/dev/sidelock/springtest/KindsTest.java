@@ -1,33 +1,35 @@
 package dev.sidelock.springtest;
 
+import static dev.sidelock.testing.Await.eventually;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatExceptionOfType;
+import static org.assertj.core.api.Assertions.catchThrowable;
+
+import dev.sidelock.DeadlockException;
+import dev.sidelock.Grant;
+import dev.sidelock.LockRequest;
 import dev.sidelock.RequestRefusedException;
+import dev.sidelock.SidelockClient;
+import dev.sidelock.spring.CurrentLocks;
 import dev.sidelock.spring.LockBlock;
+import dev.sidelock.spring.LockOrder;
+import dev.sidelock.spring.SidelockTemplate;
+import dev.sidelock.spring.WithLock;
+import dev.sidelock.testing.Await;
 import dev.sidelock.testing.Daemon;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import org.junit.jupiter.api.io.TempDir;
-import dev.sidelock.Grant;
-import dev.sidelock.LockRequest;
-import dev.sidelock.DeadlockException;
-import dev.sidelock.SidelockClient;
-import dev.sidelock.spring.LockOrder;
-import dev.sidelock.spring.WithLock;
-import dev.sidelock.spring.CurrentLocks;
-import dev.sidelock.spring.SidelockTemplate;
-import dev.sidelock.testing.Await;
-import java.util.List;
 import java.util.ArrayList;
-import java.util.function.Supplier;
+import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicReference;
+import java.util.function.Supplier;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.ExtendWith;
+import org.junit.jupiter.api.io.TempDir;
 import org.springframework.stereotype.Component;
-import static org.assertj.core.api.Assertions.assertThat;
-import static org.assertj.core.api.Assertions.assertThatExceptionOfType;
-import static org.assertj.core.api.Assertions.catchThrowable;
-import static dev.sidelock.testing.Await.eventually;
+
 @ExtendWith(App.class)
 class KindsTest {
   @Component
@@ -88,15 +90,29 @@ class KindsTest {
   @Test
   void fairLocksServeHostsInArrivalOrder() {
     LockRequest fair = LockRequest.of("dock:1").fair().waitFor(Await.PATIENCE);
-    Supplier<Long> elsewhere = () -> {
-      try (Grant grant = App.rival.acquireAsync(fair).join()) {
-        return grant.token();
-      }
-    };
-    Supplier<Long> template = () -> locks.named("dock", 1).fair().waitFor(Await.PATIENCE).call(() -> CurrentLocks.token("dock:1"));
+    Supplier<Long> elsewhere =
+        () -> {
+          try (Grant grant = App.rival.acquireAsync(fair).join()) {
+            return grant.token();
+          }
+        };
+    Supplier<Long> template =
+        () ->
+            locks
+                .named("dock", 1)
+                .fair()
+                .waitFor(Await.PATIENCE)
+                .call(() -> CurrentLocks.token("dock:1"));
     Grant first = App.rival.acquireAsync(fair).join();
     List<CompletableFuture<Long>> tokens = new ArrayList<>();
-    for (Supplier<Long> waiter : List.of(warehouse::queueByName, elsewhere, warehouse::queueByOrder, elsewhere, template, elsewhere)) {
+    for (Supplier<Long> waiter :
+        List.of(
+            warehouse::queueByName,
+            elsewhere,
+            warehouse::queueByOrder,
+            elsewhere,
+            template,
+            elsewhere)) {
       tokens.add(App.inBackground(waiter));
       eventually("it has queued", () -> queued() == tokens.size());
     }
@@ -110,49 +126,72 @@ class KindsTest {
   void nestedLocksInOppositeOrdersFailAtOnceWithTheCycle() {
     AtomicReference<CompletableFuture<Throwable>> other = new AtomicReference<>();
 
-    warehouse.bin("A", () -> {
-      other.set(App.inBackground(() -> catchThrowable(() -> warehouse.bin("B", () -> warehouse.bin("A", () -> {})))));
-      App.awaitWaiters(1);
-      assertThatExceptionOfType(DeadlockException.class).isThrownBy(() -> warehouse.bin("B", () -> {})).withMessageContainingAll("bin:A", "bin:B");
-    });
+    warehouse.bin(
+        "A",
+        () -> {
+          other.set(
+              App.inBackground(
+                  () ->
+                      catchThrowable(
+                          () -> warehouse.bin("B", () -> warehouse.bin("A", () -> {})))));
+          App.awaitWaiters(1);
+          assertThatExceptionOfType(DeadlockException.class)
+              .isThrownBy(() -> warehouse.bin("B", () -> {}))
+              .withMessageContainingAll("bin:A", "bin:B");
+        });
 
     assertThat(other.get().join()).isNull();
   }
 
   static class Payments {
     @LockOrder(orderType = "payment", fieldId = "1", store = "payments")
-    void byOrder(Runnable work) { work.run(); }
+    void byOrder(Runnable work) {
+      work.run();
+    }
 
     @WithLock(name = "payment", key = "1", store = "${shop.store:payments}")
-    void byName(Runnable work) { work.run(); }
+    void byName(Runnable work) {
+      work.run();
+    }
   }
 
   @Test
   void aNamedStoreTakesTheLockInPlaceOfTheDefault(@TempDir Path folder) throws IOException {
     String stores = "[stores.default]\nurl = 'embedded'\n[stores.payments]\nurl = '%s'\n";
-    Path config = Files.writeString(folder.resolve("sidelock.toml"), stores.formatted(App.redis.url()));
+    Path config =
+        Files.writeString(folder.resolve("sidelock.toml"), stores.formatted(App.redis.url()));
     Runnable isInRedis = () -> assertThat(App.isFree("payment:1")).isFalse();
     try (Daemon daemon = Daemon.start("--config", config.toString())) {
       SidelockClient probe = daemon.client();
       eventually("Redis is up", () -> probe.status().stores().get(1).isUp());
-      App.small().withPropertyValues("sidelock.socket=" + daemon.socket()).withBean(Payments.class).run(app -> {
-        LockBlock block = app.getBean(SidelockTemplate.class).orderIds("payment", 1);
-        app.getBean(Payments.class).byOrder(isInRedis);
-        app.getBean(Payments.class).byName(isInRedis);
-        block.store("payments").run(isInRedis::run);
-        block.run(() -> assertThat(App.isFree("payment:1")).isTrue());
-        assertThatExceptionOfType(RequestRefusedException.class).isThrownBy(() -> block.store("typo").run(() -> {})).withMessageContaining("typo");
-      });
+      App.small()
+          .withPropertyValues("sidelock.socket=" + daemon.socket())
+          .withBean(Payments.class)
+          .run(
+              app -> {
+                LockBlock block = app.getBean(SidelockTemplate.class).orderIds("payment", 1);
+                app.getBean(Payments.class).byOrder(isInRedis);
+                app.getBean(Payments.class).byName(isInRedis);
+                block.store("payments").run(isInRedis::run);
+                block.run(() -> assertThat(App.isFree("payment:1")).isTrue());
+                assertThatExceptionOfType(RequestRefusedException.class)
+                    .isThrownBy(() -> block.store("typo").run(() -> {}))
+                    .withMessageContaining("typo");
+              });
     }
   }
 
   @Test
   void anUpgradeFromSharedIsADeadlock() {
-    warehouse.readPrices(() -> assertThatExceptionOfType(DeadlockException.class).isThrownBy(() -> locks.named("prices").waitFor(Await.PATIENCE).run(() -> {})));
+    warehouse.readPrices(
+        () ->
+            assertThatExceptionOfType(DeadlockException.class)
+                .isThrownBy(() -> locks.named("prices").waitFor(Await.PATIENCE).run(() -> {})));
   }
 
   private static int queued() {
-return Integer.parseInt(App.redis.command("ZCOUNT", "sidelock:queue:{dock:1}", "0", "+inf")); }
+    return Integer.parseInt(App.redis.command("ZCOUNT", "sidelock:queue:{dock:1}", "0", "+inf"));
+  }
 
   private static void assertShared(String key) {
     assertThat(App.isFree(LockRequest.of(key).shared())).isTrue();

@@ -1,38 +1,40 @@
 package dev.sidelock.springtest;
 
-import dev.sidelock.Grant;
-import dev.sidelock.LockRequest;
-import dev.sidelock.LockFailedException;
-import dev.sidelock.LockLostException;
-import dev.sidelock.SidelockClient;
-import dev.sidelock.spring.LockOrder;
-import dev.sidelock.spring.OrderNumberConverter;
-import dev.sidelock.spring.CurrentLocks;
-import java.util.List;
-import java.util.Map;
-import java.util.Set;
-import java.util.Arrays;
-import java.util.stream.Stream;
-import java.util.concurrent.CopyOnWriteArrayList;
-import java.util.concurrent.atomic.AtomicBoolean;
-import java.util.concurrent.atomic.AtomicReference;
-import java.time.Duration;
-import java.math.BigDecimal;
-import org.junit.jupiter.api.Test;
-import org.junit.jupiter.api.extension.ExtendWith;
-import org.junit.jupiter.params.ParameterizedTest;
-import org.junit.jupiter.params.provider.ValueSource;
-import org.junit.jupiter.params.provider.MethodSource;
-import org.junit.jupiter.params.provider.Arguments;
-import org.springframework.stereotype.Component;
+import static dev.sidelock.testing.Await.eventually;
 import static org.assertj.core.api.Assertions.assertThat;
-import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.assertj.core.api.Assertions.assertThatExceptionOfType;
 import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
 import static org.assertj.core.api.Assertions.assertThatIllegalStateException;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.assertj.core.api.Assertions.catchThrowable;
-import static dev.sidelock.testing.Await.eventually;
 import static org.junit.jupiter.params.provider.Arguments.arguments;
+
+import dev.sidelock.Grant;
+import dev.sidelock.LockFailedException;
+import dev.sidelock.LockLostException;
+import dev.sidelock.LockRequest;
+import dev.sidelock.SidelockClient;
+import dev.sidelock.spring.CurrentLocks;
+import dev.sidelock.spring.LockOrder;
+import dev.sidelock.spring.OrderNumberConverter;
+import java.math.BigDecimal;
+import java.time.Duration;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.concurrent.atomic.AtomicReference;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.extension.ExtendWith;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.Arguments;
+import org.junit.jupiter.params.provider.MethodSource;
+import org.junit.jupiter.params.provider.ValueSource;
+import org.springframework.stereotype.Component;
+
 @ExtendWith(App.class)
 class LockOrderTest {
   record Line(Long orderId, int quantity) {}
@@ -88,7 +90,10 @@ class LockOrderTest {
     @Override
     public List<String> toOrderNumbers(List<String> ids) {
       asked.add(ids);
-      return ids.stream().filter(id -> !id.equals("404")).map(id -> id.equals("0") ? null : "TR-" + id).toList();
+      return ids.stream()
+          .filter(id -> !id.equals("404"))
+          .map(id -> id.equals("0") ? null : "TR-" + id)
+          .toList();
     }
   }
 
@@ -96,12 +101,18 @@ class LockOrderTest {
 
   @Test
   void theKeyIsTheOrderTypeAndTheValueByteForByteAndIsRenewed() {
-    orders.ship(1, () -> {
-      assertThat(App.isFree("shipment:1")).isFalse();
-      String firstExpiry = App.redis.command("PEXPIRETIME", "shipment:1");
-      assertThat(Long.parseLong(firstExpiry)).isPositive();
-      eventually("it is renewed", () -> Long.parseLong(App.redis.command("PEXPIRETIME", "shipment:1")) > Long.parseLong(firstExpiry));
-    });
+    orders.ship(
+        1,
+        () -> {
+          assertThat(App.isFree("shipment:1")).isFalse();
+          String firstExpiry = App.redis.command("PEXPIRETIME", "shipment:1");
+          assertThat(Long.parseLong(firstExpiry)).isPositive();
+          eventually(
+              "it is renewed",
+              () ->
+                  Long.parseLong(App.redis.command("PEXPIRETIME", "shipment:1"))
+                      > Long.parseLong(firstExpiry));
+        });
 
     assertThat(App.isFree("shipment:1")).isTrue();
   }
@@ -117,7 +128,13 @@ class LockOrderTest {
   }
 
   static Stream<Arguments> oneAndTwenty() {
-    return Stream.of("1,20", " 20 , 1,1,", List.of(1, 20L, "1"), Set.of("1,20"), new long[] {1, 20}, new Object[] {"1", new BigDecimal("2E+1")})
+    return Stream.of(
+            "1,20",
+            " 20 , 1,1,",
+            List.of(1, 20L, "1"),
+            Set.of("1,20"),
+            new long[] {1, 20},
+            new Object[] {"1", new BigDecimal("2E+1")})
         .map(ids -> arguments(ids, "shipment:1", "shipment:20"));
   }
 
@@ -129,8 +146,10 @@ class LockOrderTest {
 
   @Test
   void expressionsReachIntoListsAndMapsAndParametersByPosition() {
-    assertThat(orders.shipLines(List.of(new Line(3L, 1), new Line(4L, 1)))).containsExactlyInAnyOrder("shipment:3", "shipment:4");
-    assertThat(orders.shipForm(Map.of("id", 5, "no", "发货-6"))).containsExactlyInAnyOrder("shipment:5", "shipment:发货-6");
+    assertThat(orders.shipLines(List.of(new Line(3L, 1), new Line(4L, 1))))
+        .containsExactlyInAnyOrder("shipment:3", "shipment:4");
+    assertThat(orders.shipForm(Map.of("id", 5, "no", "发货-6")))
+        .containsExactlyInAnyOrder("shipment:5", "shipment:发货-6");
   }
 
   static Stream<Object> nothing() {
@@ -140,13 +159,19 @@ class LockOrderTest {
   @ParameterizedTest
   @MethodSource("nothing")
   void aNullOrBlankValueIsAnErrorAndNeverOneGlobalLock(Object ids) {
-    assertThatIllegalArgumentException().isThrownBy(() -> orders.ship(ids)).withMessageContaining("fieldId = \"#ids\" on Orders.ship");
+    assertThatIllegalArgumentException()
+        .isThrownBy(() -> orders.ship(ids))
+        .withMessageContaining("fieldId = \"#ids\" on Orders.ship");
   }
 
   @Test
   void aPathThatEndsEarlyOrOnAnObjectIsAnErrorThatNamesTheExpression() {
-    assertThatIllegalArgumentException().isThrownBy(() -> orders.shipForm(null)).withMessageContaining("#p0.id");
-    assertThatIllegalArgumentException().isThrownBy(() -> orders.ship(new Line(1L, 1))).withMessageContainingAll("#ids", "Line");
+    assertThatIllegalArgumentException()
+        .isThrownBy(() -> orders.shipForm(null))
+        .withMessageContaining("#p0.id");
+    assertThatIllegalArgumentException()
+        .isThrownBy(() -> orders.ship(new Line(1L, 1)))
+        .withMessageContainingAll("#ids", "Line");
   }
 
   @Test
@@ -164,40 +189,54 @@ class LockOrderTest {
 
   @Test
   void aBusyKeyFailsTheWholeRequestAndSaysWhoHoldsIt() {
-    orders.ship(2, () -> {
-      Throwable thrown = App.inBackground(() -> catchThrowable(() -> orders.ship("1,2"))).join();
+    orders.ship(
+        2,
+        () -> {
+          Throwable thrown =
+              App.inBackground(() -> catchThrowable(() -> orders.ship("1,2"))).join();
 
-      assertThat(thrown).isInstanceOfSatisfying(LockFailedException.class, busy -> {
-        assertThat(busy.keys()).containsExactly("shipment:1", "shipment:2");
-        assertThat(busy.holder()).contains("shop");
-      });
-      eventually("the other key is free", () -> App.isFree("shipment:1"));
-    });
+          assertThat(thrown)
+              .isInstanceOfSatisfying(
+                  LockFailedException.class,
+                  busy -> {
+                    assertThat(busy.keys()).containsExactly("shipment:1", "shipment:2");
+                    assertThat(busy.holder()).contains("shop");
+                  });
+          eventually("the other key is free", () -> App.isFree("shipment:1"));
+        });
   }
 
   @Test
   void anInnerUnlockDoesNotFreeTheOuterLock() {
-    orders.ship(1, () -> {
-      long token = CurrentLocks.token("shipment:1");
-      orders.ship(1, () -> assertThat(CurrentLocks.token("shipment:1")).isEqualTo(token));
-      assertThat(orders.ship("1,2")).containsExactlyInAnyOrder("shipment:1", "shipment:2");
+    orders.ship(
+        1,
+        () -> {
+          long token = CurrentLocks.token("shipment:1");
+          orders.ship(1, () -> assertThat(CurrentLocks.token("shipment:1")).isEqualTo(token));
+          assertThat(orders.ship("1,2")).containsExactlyInAnyOrder("shipment:1", "shipment:2");
 
-      assertThat(App.isFree("shipment:1")).isFalse();
-      assertThat(App.isFree("shipment:2")).isTrue();
-    });
+          assertThat(App.isFree("shipment:1")).isFalse();
+          assertThat(App.isFree("shipment:2")).isTrue();
+        });
   }
 
   @Test
   void aCallByIdAndACallByNumberExcludeEachOther() {
-    assertThat(orders.transferById("7,8,7")).containsExactlyInAnyOrder("transfer:TR-7", "transfer:TR-8");
-    assertThat(App.bean(TransferNumbers.class).asked).contains(List.of("7", "8")).doesNotContain(List.of());
-    assertThat(orders.move("TR-7", "OUT-1")).containsExactlyInAnyOrder("transfer:TR-7", "outbound:OUT-1");
+    assertThat(orders.transferById("7,8,7"))
+        .containsExactlyInAnyOrder("transfer:TR-7", "transfer:TR-8");
+    assertThat(App.bean(TransferNumbers.class).asked)
+        .contains(List.of("7", "8"))
+        .doesNotContain(List.of());
+    assertThat(orders.move("TR-7", "OUT-1"))
+        .containsExactlyInAnyOrder("transfer:TR-7", "outbound:OUT-1");
   }
 
   @ParameterizedTest
   @ValueSource(strings = {"404", "0"})
   void anIdThatCannotBeConvertedIsAnError(String id) {
-    assertThatIllegalArgumentException().isThrownBy(() -> orders.transferById("7," + id)).withMessageContainingAll("transfer", "[7, " + id + "]");
+    assertThatIllegalArgumentException()
+        .isThrownBy(() -> orders.transferById("7," + id))
+        .withMessageContainingAll("transfer", "[7, " + id + "]");
   }
 
   @Test
@@ -217,37 +256,53 @@ class LockOrderTest {
     AtomicBoolean ran = new AtomicBoolean();
     long began = System.nanoTime();
 
-    App.whileTaken("shipment:1", () -> assertThatExceptionOfType(LockFailedException.class).isThrownBy(() -> orders.waitASecond(1, () -> ran.set(true))));
+    App.whileTaken(
+        "shipment:1",
+        () ->
+            assertThatExceptionOfType(LockFailedException.class)
+                .isThrownBy(() -> orders.waitASecond(1, () -> ran.set(true))));
 
     assertThat(ran).isFalse();
-    assertThat(Duration.ofNanos(System.nanoTime() - began)).isGreaterThanOrEqualTo(Duration.ofSeconds(1));
+    assertThat(Duration.ofNanos(System.nanoTime() - began))
+        .isGreaterThanOrEqualTo(Duration.ofSeconds(1));
   }
 
   @Test
   void anInterruptedWaitLeavesNoLockBehind() {
     AtomicReference<Thread> waiter = new AtomicReference<>();
-    App.whileTaken("outbound:OUT-1", () -> {
-      var stillInterrupted = App.inBackground(() -> {
-        waiter.set(Thread.currentThread());
-        assertThatThrownBy(() -> orders.move("TR-1", "OUT-1")).hasCauseInstanceOf(InterruptedException.class);
-        return Thread.interrupted();
-      });
-      App.awaitWaiters(1);
-      waiter.get().interrupt();
+    App.whileTaken(
+        "outbound:OUT-1",
+        () -> {
+          var stillInterrupted =
+              App.inBackground(
+                  () -> {
+                    waiter.set(Thread.currentThread());
+                    assertThatThrownBy(() -> orders.move("TR-1", "OUT-1"))
+                        .hasCauseInstanceOf(InterruptedException.class);
+                    return Thread.interrupted();
+                  });
+          App.awaitWaiters(1);
+          waiter.get().interrupt();
 
-      assertThat(stillInterrupted.join()).isTrue();
-    });
+          assertThat(stillInterrupted.join()).isTrue();
+        });
 
     App.awaitWaiters(0);
-    eventually("both are free", () -> App.isFree(LockRequest.of("outbound:OUT-1", "transfer:TR-1")));
+    eventually(
+        "both are free", () -> App.isFree(LockRequest.of("outbound:OUT-1", "transfer:TR-1")));
   }
 
   @Test
   void aMethodThatThrowsOrIsInterruptedStillUnlocks() {
-    assertThatThrownBy(() -> orders.ship(1, () -> {
-      Thread.currentThread().interrupt();
-      throw new ArithmeticException();
-    })).isInstanceOf(ArithmeticException.class);
+    assertThatThrownBy(
+            () ->
+                orders.ship(
+                    1,
+                    () -> {
+                      Thread.currentThread().interrupt();
+                      throw new ArithmeticException();
+                    }))
+        .isInstanceOf(ArithmeticException.class);
 
     assertThat(Thread.interrupted()).isTrue();
     assertThat(App.isFree("shipment:1")).isTrue();
@@ -258,21 +313,30 @@ class LockOrderTest {
     Grant earlier = App.take("shipment:1");
     earlier.release();
 
-    orders.ship(1, () -> {
-      assertThat(CurrentLocks.token("shipment:1")).isGreaterThan(earlier.token());
-      CurrentLocks.assertHeld("shipment:1");
-      assertThatIllegalStateException().isThrownBy(() -> CurrentLocks.assertHeld("shipment:2")).withMessageContaining("shipment:1");
-    });
+    orders.ship(
+        1,
+        () -> {
+          assertThat(CurrentLocks.token("shipment:1")).isGreaterThan(earlier.token());
+          CurrentLocks.assertHeld("shipment:1");
+          assertThatIllegalStateException()
+              .isThrownBy(() -> CurrentLocks.assertHeld("shipment:2"))
+              .withMessageContaining("shipment:1");
+        });
 
     assertThatIllegalStateException().isThrownBy(() -> CurrentLocks.assertHeld("shipment:1"));
   }
 
   @Test
   void aKeyThatTheStoreDroppedEndsTheCallInLockLost() {
-    assertThatExceptionOfType(LockLostException.class).isThrownBy(() -> orders.ship(1, () -> {
-      App.redis.command("DEL", "shipment:1");
-      App.awaitLoss("shipment:1");
-    }));
+    assertThatExceptionOfType(LockLostException.class)
+        .isThrownBy(
+            () ->
+                orders.ship(
+                    1,
+                    () -> {
+                      App.redis.command("DEL", "shipment:1");
+                      App.awaitLoss("shipment:1");
+                    }));
 
     assertThat(Thread.interrupted()).isFalse();
   }

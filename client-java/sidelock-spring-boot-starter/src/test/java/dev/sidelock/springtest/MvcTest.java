@@ -1,34 +1,36 @@
 package dev.sidelock.springtest;
 
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.catchThrowable;
+
 import dev.sidelock.LockFailedException;
 import dev.sidelock.spring.LockOrder;
-import dev.sidelock.spring.WithLock;
 import dev.sidelock.spring.RepeatLock;
 import dev.sidelock.spring.SidelockTemplate;
-import java.util.Map;
-import java.util.concurrent.CompletableFuture;
+import dev.sidelock.spring.WithLock;
+import jakarta.servlet.http.HttpServletRequest;
 import java.io.IOException;
 import java.net.http.HttpRequest;
 import java.net.http.HttpResponse;
 import java.nio.charset.StandardCharsets;
-import jakarta.servlet.http.HttpServletRequest;
+import java.util.Map;
+import java.util.concurrent.CompletableFuture;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.ExtendWith;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 import org.springframework.http.HttpStatus;
 import org.springframework.http.ResponseEntity;
-import org.springframework.web.bind.annotation.RestController;
+import org.springframework.web.bind.annotation.ExceptionHandler;
+import org.springframework.web.bind.annotation.PathVariable;
 import org.springframework.web.bind.annotation.PostMapping;
 import org.springframework.web.bind.annotation.RequestBody;
 import org.springframework.web.bind.annotation.RequestParam;
-import org.springframework.web.bind.annotation.PathVariable;
-import org.springframework.web.bind.annotation.ExceptionHandler;
+import org.springframework.web.bind.annotation.RestController;
 import org.springframework.web.bind.annotation.RestControllerAdvice;
 import org.springframework.web.multipart.MultipartFile;
 import org.springframework.web.server.ResponseStatusException;
-import static org.assertj.core.api.Assertions.assertThat;
-import static org.assertj.core.api.Assertions.catchThrowable;
+
 @ExtendWith(App.class)
 class MvcTest {
   @RestController
@@ -111,7 +113,9 @@ class MvcTest {
     HttpResponse<String> again = App.post("/submit", "{\"b\":2, \"a\":1}");
 
     assertProblem(again, 409);
-    assertThat(again.body()).contains("\"errorCode\":\"order.twice\"", "You have placed this order already.").doesNotContain("properties");
+    assertThat(again.body())
+        .contains("\"errorCode\":\"order.twice\"", "You have placed this order already.")
+        .doesNotContain("properties");
     assertThat(App.post("/submit?userId=2", "{\"a\":1,\"b\":2}").statusCode()).isEqualTo(200);
   }
 
@@ -124,20 +128,28 @@ class MvcTest {
 
   @Test
   void theApplicationsOwnHandlingComesFirst() {
-    App.whileTaken("secret:1", () -> {
-      assertThat(App.post("/advised", "").statusCode()).isEqualTo(423);
-      assertThat(App.post("/wrapped", "").statusCode()).isEqualTo(429);
-    });
+    App.whileTaken(
+        "secret:1",
+        () -> {
+          assertThat(App.post("/advised", "").statusCode()).isEqualTo(423);
+          assertThat(App.post("/wrapped", "").statusCode()).isEqualTo(429);
+        });
   }
 
   private static HttpResponse<String> upload(String boundary, String content) {
-    String body = "--%1$s\r\nContent-Disposition: form-data; name=\"file\"; filename=\"a.csv\"\r\n\r\n%2$s\r\n--%1$s--\r\n";
-    return App.send(App.request("/import").header("Content-Type", "multipart/form-data; boundary=" + boundary).POST(HttpRequest.BodyPublishers.ofString(body.formatted(boundary, content))));
+    String body =
+        "--%1$s\r\nContent-Disposition: form-data; name=\"file\"; filename=\"a.csv\"\r\n\r\n%2$s\r\n--%1$s--\r\n";
+    return App.send(
+        App.request("/import")
+            .header("Content-Type", "multipart/form-data; boundary=" + boundary)
+            .POST(HttpRequest.BodyPublishers.ofString(body.formatted(boundary, content))));
   }
 
   private static void assertProblem(HttpResponse<String> response, int status) {
     assertThat(response.statusCode()).isEqualTo(status);
     assertThat(response.headers().firstValue("Content-Type")).hasValue("application/problem+json");
-    assertThat(response.body()).contains("\"status\":" + status).doesNotContain("secret", "rival", "pid", "shop");
+    assertThat(response.body())
+        .contains("\"status\":" + status)
+        .doesNotContain("secret", "rival", "pid", "shop");
   }
 }

@@ -1,18 +1,22 @@
 package dev.sidelock.springtest;
 
+import static org.assertj.core.api.Assertions.assertThat;
+
 import dev.sidelock.processor.LockProcessor;
 import java.io.IOException;
 import java.nio.file.Path;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
-import static org.assertj.core.api.Assertions.assertThat;
+
 class ProcessorTest {
   @TempDir Path folder;
 
   @Test
   void itIsFoundOnTheClassPathAndChecksEveryKindOfAnnotation() throws IOException {
-    Javac javac = Javac.compile(folder,
-        """
+    Javac javac =
+        Javac.compile(
+            folder,
+            """
         enum Type implements OrderType { A; public String getCode() { return "a"; } }
         @Repeatable(Ours.class) @LockOrder(orderType = "") @interface Our { Type orderType(); String fieldId() default ""; }
         @interface Ours { Our[] value(); }
@@ -26,7 +30,8 @@ class ProcessorTest {
             @WithLock(expire = "PT5S", acquireTimeout = "10 s") @RepeatLock(window = "#window") void d(long id);
           }
         }
-        """, "-proc:full");
+        """,
+            "-proc:full");
 
     assertThat(javac.errors())
         .map(error -> error.replaceAll(".* no parameter (#\\w+).*", "$1"))
@@ -35,8 +40,10 @@ class ProcessorTest {
 
   @Test
   void itWarnsOfEachCallThatBypassesTheProxy() throws IOException {
-    Javac javac = Javac.compile(folder,
-        """
+    Javac javac =
+        Javac.compile(
+            folder,
+            """
         interface Api { @WithLock void inherited(); }
         class Service implements Api {
           Service self;
@@ -59,14 +66,20 @@ class ProcessorTest {
           @Override void locked() { super.locked(); }
           void other() { super.locked(); }
         }
-        """, "-processor", LockProcessor.class.getName());
+        """,
+            "-processor",
+            LockProcessor.class.getName());
 
     assertThat(javac.errors()).isEmpty();
     assertThat(javac.warnings())
         .allMatch(warning -> warning.contains("bypasses the proxy"))
         .map(warning -> warning.split(" -> ")[0])
         .containsExactly(
-            "locked();", "this.locked();", "inherited();", "Runnable reference = this::locked;",
-            "new Object() { void inner() { Service.this.locked(); } };", "void other() { super.locked(); }");
+            "locked();",
+            "this.locked();",
+            "inherited();",
+            "Runnable reference = this::locked;",
+            "new Object() { void inner() { Service.this.locked(); } };",
+            "void other() { super.locked(); }");
   }
 }

@@ -1,17 +1,18 @@
 package dev.sidelock.springtest;
 
+import static org.assertj.core.api.Assertions.assertThat;
+
 import dev.sidelock.spring.LockOrder;
 import java.util.Set;
+import org.aopalliance.intercept.MethodInterceptor;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.ExtendWith;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
+import org.springframework.aop.framework.ProxyFactory;
 import org.springframework.aop.support.AopUtils;
 import org.springframework.boot.autoconfigure.AutoConfigurations;
-import static org.assertj.core.api.Assertions.assertThat;
 import org.springframework.boot.autoconfigure.aop.AopAutoConfiguration;
-import org.springframework.aop.framework.ProxyFactory;
-import org.aopalliance.intercept.MethodInterceptor;
 
 @ExtendWith(App.class)
 class ProxyTest {
@@ -74,26 +75,36 @@ class ProxyTest {
         .withConfiguration(AutoConfigurations.of(AopAutoConfiguration.class))
         .withPropertyValues("spring.aop.proxy-target-class=" + subclass)
         .withBean(Implementation.class)
-        .run(app -> {
-          Handler<Long> handler = app.getBean(Handler.class);
+        .run(
+            app -> {
+              Handler<Long> handler = app.getBean(Handler.class);
 
-          assertThat(AopUtils.isCglibProxy(handler)).isEqualTo(subclass);
-          assertThat(handler.onInterface(1L)).containsExactly("interface:1");
-          assertThat(handler.onImplementation(1L)).containsExactly("implementation:1");
-          assertThat(handler.onBoth(1L)).containsExactlyInAnyOrder("interface:1", "implementation:1");
-          assertThat(handler.onDefaultMethod(1L)).containsExactly("default:1");
-          assertThat(handler.onSuperclass(1L)).containsExactly("superclass:1");
-          assertThat(handler.nowhere(1L)).isEmpty();
-        });
+              assertThat(AopUtils.isCglibProxy(handler)).isEqualTo(subclass);
+              assertThat(handler.onInterface(1L)).containsExactly("interface:1");
+              assertThat(handler.onImplementation(1L)).containsExactly("implementation:1");
+              assertThat(handler.onBoth(1L))
+                  .containsExactlyInAnyOrder("interface:1", "implementation:1");
+              assertThat(handler.onDefaultMethod(1L)).containsExactly("default:1");
+              assertThat(handler.onSuperclass(1L)).containsExactly("superclass:1");
+              assertThat(handler.nowhere(1L)).isEmpty();
+            });
   }
 
   @Test
   @SuppressWarnings("unchecked")
   void aGeneratedMapperIsLockedByItsInterface() {
-    Object mapper = new ProxyFactory(Handler.class, (MethodInterceptor) call -> call.getMethod().getName().startsWith("on") ? App.held() : null).getProxy();
+    Object mapper =
+        new ProxyFactory(
+                Handler.class,
+                (MethodInterceptor)
+                    call -> call.getMethod().getName().startsWith("on") ? App.held() : null)
+            .getProxy();
 
     App.small()
         .withBean(Handler.class, () -> (Handler<Long>) mapper)
-        .run(app -> assertThat(app.getBean(Handler.class).onInterface(1L)).containsExactly("interface:1"));
+        .run(
+            app ->
+                assertThat(app.getBean(Handler.class).onInterface(1L))
+                    .containsExactly("interface:1"));
   }
 }

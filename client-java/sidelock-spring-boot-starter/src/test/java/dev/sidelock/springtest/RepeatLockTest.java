@@ -1,43 +1,45 @@
 package dev.sidelock.springtest;
 
-import dev.sidelock.Grant;
-import dev.sidelock.LockLostException;
-import dev.sidelock.spring.RepeatLock;
-import dev.sidelock.spring.RedisKeyNameLock;
-import dev.sidelock.spring.CallerResolver;
-import dev.sidelock.spring.RepeatedRequestException;
-import java.util.List;
-import java.util.Map;
-import java.util.Set;
-import java.util.Optional;
-import java.util.LinkedHashMap;
-import java.util.TreeMap;
-import java.util.UUID;
-import java.util.Date;
-import java.util.Collections;
-import java.util.stream.Stream;
-import java.util.concurrent.TimeUnit;
-import java.time.Duration;
-import java.time.LocalDate;
-import java.nio.charset.StandardCharsets;
-import org.junit.jupiter.api.Test;
-import org.junit.jupiter.api.BeforeEach;
-import org.junit.jupiter.api.AfterEach;
-import org.junit.jupiter.api.extension.ExtendWith;
-import org.springframework.stereotype.Component;
-import org.springframework.web.multipart.MultipartFile;
-import org.springframework.web.context.request.RequestContextHolder;
-import org.springframework.web.context.request.ServletRequestAttributes;
-import org.springframework.validation.BeanPropertyBindingResult;
-import org.springframework.mock.web.MockHttpServletRequest;
-import org.springframework.mock.web.MockHttpServletResponse;
-import org.springframework.mock.web.MockMultipartFile;
-import org.springframework.mock.web.MockHttpSession;
+import static dev.sidelock.testing.Await.eventually;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatExceptionOfType;
 import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
 import static org.assertj.core.api.Assertions.assertThatIllegalStateException;
-import static dev.sidelock.testing.Await.eventually;
+
+import dev.sidelock.Grant;
+import dev.sidelock.LockLostException;
+import dev.sidelock.spring.CallerResolver;
+import dev.sidelock.spring.RedisKeyNameLock;
+import dev.sidelock.spring.RepeatLock;
+import dev.sidelock.spring.RepeatedRequestException;
+import java.nio.charset.StandardCharsets;
+import java.time.Duration;
+import java.time.LocalDate;
+import java.util.Collections;
+import java.util.Date;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.TreeMap;
+import java.util.UUID;
+import java.util.concurrent.TimeUnit;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.extension.ExtendWith;
+import org.springframework.mock.web.MockHttpServletRequest;
+import org.springframework.mock.web.MockHttpServletResponse;
+import org.springframework.mock.web.MockHttpSession;
+import org.springframework.mock.web.MockMultipartFile;
+import org.springframework.stereotype.Component;
+import org.springframework.validation.BeanPropertyBindingResult;
+import org.springframework.web.context.request.RequestContextHolder;
+import org.springframework.web.context.request.ServletRequestAttributes;
+import org.springframework.web.multipart.MultipartFile;
+
 @ExtendWith(App.class)
 class RepeatLockTest {
   @Component
@@ -98,7 +100,23 @@ class RepeatLockTest {
 
   @Test
   void theKeyIsTheUriADigestThatEveryJvmSharesAndTheCaller() {
-    Cart cart = new Cart(Map.of("sku", "茶", "at", LocalDate.of(2026, 1, 2), "price", 2e23, "unit", TimeUnit.DAYS, "tags", Set.of(1, 2), "since", new Date(5), "lock", new Object()));
+    Cart cart =
+        new Cart(
+            Map.of(
+                "sku",
+                "茶",
+                "at",
+                LocalDate.of(2026, 1, 2),
+                "price",
+                2e23,
+                "unit",
+                TimeUnit.DAYS,
+                "tags",
+                Set.of(1, 2),
+                "since",
+                new Date(5),
+                "lock",
+                new Object()));
 
     assertThat(checkout.key(cart)).isEqualTo("/orders_DIGEST_127.0.0.1");
   }
@@ -120,10 +138,32 @@ class RepeatLockTest {
 
   @Test
   void differentContentHasDifferentKeys() {
-    Stream<Object> contents = Stream.of(null, "null", "", 1, "1", List.of("ab", "c"), List.of("a", "bc"), List.of("c", "ab"), List.of(List.of("ab"), "c"),
-        new Cart(Map.of("a", 1)), new Cart(Map.of("a", 2)), new Cart(Map.of("b", 1)), Map.of("a", 1, "b", 2), Map.of("a", 2, "b", 1),
-        new byte[] {1}, new byte[] {2}, Optional.of(7), new Date(1), new Date(2), UUID.randomUUID(), UUID.randomUUID(),
-        upload("a.csv", "1"), upload("a.csv", "2"), upload("b.csv", "1"));
+    Stream<Object> contents =
+        Stream.of(
+            null,
+            "null",
+            "",
+            1,
+            "1",
+            List.of("ab", "c"),
+            List.of("a", "bc"),
+            List.of("c", "ab"),
+            List.of(List.of("ab"), "c"),
+            new Cart(Map.of("a", 1)),
+            new Cart(Map.of("a", 2)),
+            new Cart(Map.of("b", 1)),
+            Map.of("a", 1, "b", 2),
+            Map.of("a", 2, "b", 1),
+            new byte[] {1},
+            new byte[] {2},
+            Optional.of(7),
+            new Date(1),
+            new Date(2),
+            UUID.randomUUID(),
+            UUID.randomUUID(),
+            upload("a.csv", "1"),
+            upload("a.csv", "2"),
+            upload("b.csv", "1"));
 
     assertThat(contents.map(content -> checkout.keyOf(content, null))).doesNotHaveDuplicates();
     assertThat(checkout.key(upload("a.csv", "1"))).isEqualTo(checkout.key(upload("a.csv", "1")));
@@ -131,8 +171,20 @@ class RepeatLockTest {
 
   @Test
   void servletObjectsAndBindingResultsAreSkipped() {
-    assertThat(checkout.key("form", request, new MockHttpServletResponse(), new MockHttpSession(), new BeanPropertyBindingResult("form", "form")))
-        .isEqualTo(checkout.key("form", new MockHttpServletRequest("PUT", "/else"), new MockHttpServletResponse(), new MockHttpSession(), new BeanPropertyBindingResult(7, "other")));
+    assertThat(
+            checkout.key(
+                "form",
+                request,
+                new MockHttpServletResponse(),
+                new MockHttpSession(),
+                new BeanPropertyBindingResult("form", "form")))
+        .isEqualTo(
+            checkout.key(
+                "form",
+                new MockHttpServletRequest("PUT", "/else"),
+                new MockHttpServletResponse(),
+                new MockHttpSession(),
+                new BeanPropertyBindingResult(7, "other")));
   }
 
   @Test
@@ -141,14 +193,18 @@ class RepeatLockTest {
     assertThat(checkout.key("a")).isNotEqualTo(checkout.key("b"));
 
     Object nested = Stream.<Object>iterate("core", List::of).skip(5000).findFirst().orElseThrow();
-    assertThatIllegalArgumentException().isThrownBy(() -> checkout.key(nested)).withMessageContaining("RedisKeyNameLock");
+    assertThatIllegalArgumentException()
+        .isThrownBy(() -> checkout.key(nested))
+        .withMessageContaining("RedisKeyNameLock");
   }
 
   @Test
   void anArgumentMayNameTheKeyButNotLeaveItEmpty() {
     assertThat(checkout.keyOf("ignored", named("cart-1"))).isEqualTo("cart-1_127.0.0.1");
     assertThat(checkout.forEveryone(named("cart-1"))).isEqualTo("cart-1");
-    assertThatIllegalArgumentException().isThrownBy(() -> checkout.forEveryone(named(" "))).withMessageContaining("getRedisKeyName() is empty");
+    assertThatIllegalArgumentException()
+        .isThrownBy(() -> checkout.forEveryone(named(" ")))
+        .withMessageContaining("getRedisKeyName() is empty");
     assertThatIllegalArgumentException().isThrownBy(() -> checkout.forEveryone(named(null)));
   }
 
@@ -176,25 +232,30 @@ class RepeatLockTest {
   void outsideARequestItIsAClearError() {
     leaveRequest();
 
-    assertThatIllegalStateException().isThrownBy(checkout::key).withMessageContainingAll("Checkout.key", "outside an HTTP request");
+    assertThatIllegalStateException()
+        .isThrownBy(checkout::key)
+        .withMessageContainingAll("Checkout.key", "outside an HTTP request");
   }
 
   @Test
   void theExceptionCarriesTheCodeAndItsText() {
-    App.whileTaken("cart-1", () ->
-        assertThatExceptionOfType(RepeatedRequestException.class)
-            .isThrownBy(() -> checkout.forEveryone(named("cart-1")))
-            .withMessage("You have placed this order already.")
-            .satisfies(repeated -> assertThat(repeated.errorCode()).isEqualTo("order.twice")));
+    App.whileTaken(
+        "cart-1",
+        () ->
+            assertThatExceptionOfType(RepeatedRequestException.class)
+                .isThrownBy(() -> checkout.forEveryone(named("cart-1")))
+                .withMessage("You have placed this order already.")
+                .satisfies(repeated -> assertThat(repeated.errorCode()).isEqualTo("order.twice")));
   }
 
   @Test
   void itMayWaitForTheFirstRequest() {
     Grant first = App.take("cart-1");
-    App.inBackground(() -> {
-      App.awaitWaiters(1);
-      return first.releaseAsync();
-    });
+    App.inBackground(
+        () -> {
+          App.awaitWaiters(1);
+          return first.releaseAsync();
+        });
 
     assertThat(checkout.patiently(named("cart-1"))).isEqualTo("ran");
   }
@@ -203,19 +264,27 @@ class RepeatLockTest {
   void failTimesIsAFixedLeaseInSeconds() {
     long began = System.nanoTime();
 
-    assertThatExceptionOfType(LockLostException.class).isThrownBy(() -> checkout.forASecond(named("cart-2")));
+    assertThatExceptionOfType(LockLostException.class)
+        .isThrownBy(() -> checkout.forASecond(named("cart-2")));
 
     assertThat(Duration.ofNanos(System.nanoTime() - began)).isGreaterThan(Duration.ofMillis(500));
   }
 
   @Test
   void theWindowRefusesAfterASuccessAndNotAfterAThrow() {
-    assertThatExceptionOfType(ArithmeticException.class).isThrownBy(() -> checkout.once(named("cart-3"), "5m", () -> {
-      throw new ArithmeticException();
-    }));
+    assertThatExceptionOfType(ArithmeticException.class)
+        .isThrownBy(
+            () ->
+                checkout.once(
+                    named("cart-3"),
+                    "5m",
+                    () -> {
+                      throw new ArithmeticException();
+                    }));
     checkout.once(named("cart-3"), "5m", () -> {});
 
-    assertThatExceptionOfType(RepeatedRequestException.class).isThrownBy(() -> checkout.once(named("cart-3"), "5m", () -> {}));
+    assertThatExceptionOfType(RepeatedRequestException.class)
+        .isThrownBy(() -> checkout.once(named("cart-3"), "5m", () -> {}));
     assertThat(App.isFree("cart-3")).isFalse();
   }
 
@@ -231,6 +300,7 @@ class RepeatLockTest {
   }
 
   private static MultipartFile upload(String fileName, String content) {
-    return new MockMultipartFile("file", fileName, "text/csv", content.getBytes(StandardCharsets.UTF_8));
+    return new MockMultipartFile(
+        "file", fileName, "text/csv", content.getBytes(StandardCharsets.UTF_8));
   }
 }

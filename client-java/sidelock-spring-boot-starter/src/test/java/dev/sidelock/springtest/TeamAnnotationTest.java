@@ -1,17 +1,19 @@
 package dev.sidelock.springtest;
 
+import static org.assertj.core.api.Assertions.assertThat;
+
 import dev.sidelock.spring.LockOrder;
 import dev.sidelock.spring.OrderType;
-import java.util.List;
-import java.util.Set;
+import java.lang.annotation.Repeatable;
 import java.lang.annotation.Retention;
 import java.lang.annotation.RetentionPolicy;
-import java.lang.annotation.Repeatable;
+import java.util.List;
+import java.util.Set;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.ExtendWith;
-import org.springframework.stereotype.Component;
 import org.springframework.core.annotation.AliasFor;
-import static org.assertj.core.api.Assertions.assertThat;
+import org.springframework.stereotype.Component;
+
 @ExtendWith(App.class)
 class TeamAnnotationTest {
   enum OrderTypeEnum implements OrderType {
@@ -91,7 +93,8 @@ class TeamAnnotationTest {
 
   @Test
   void itRepeatsAndMixesWithTheOriginal() {
-    assertThat(orders.allocate(1, "A-2")).containsExactlyInAnyOrder("shipment:1", "allocationOrder:A-2", "outbound:1");
+    assertThat(orders.allocate(1, "A-2"))
+        .containsExactlyInAnyOrder("shipment:1", "allocationOrder:A-2", "outbound:1");
   }
 
   @Test

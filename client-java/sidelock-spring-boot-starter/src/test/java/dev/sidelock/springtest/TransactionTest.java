@@ -1,27 +1,29 @@
 package dev.sidelock.springtest;
 
-import dev.sidelock.LockLostException;
-import dev.sidelock.spring.LockOrder;
-import dev.sidelock.spring.WithLock;
-import dev.sidelock.spring.SidelockTemplate;
-import java.util.concurrent.atomic.AtomicBoolean;
-import java.time.Duration;
-import javax.sql.DataSource;
-import org.junit.jupiter.api.Test;
-import org.junit.jupiter.api.BeforeEach;
-import org.junit.jupiter.api.extension.ExtendWith;
-import org.springframework.stereotype.Component;
-import org.springframework.jdbc.core.JdbcTemplate;
-import org.springframework.jdbc.datasource.DataSourceTransactionManager;
-import org.springframework.transaction.PlatformTransactionManager;
-import org.springframework.transaction.annotation.Transactional;
-import org.springframework.transaction.annotation.EnableTransactionManagement;
-import org.springframework.transaction.support.TransactionTemplate;
-import org.springframework.transaction.support.TransactionSynchronization;
-import org.springframework.transaction.support.TransactionSynchronizationManager;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatExceptionOfType;
 import static org.assertj.core.api.Assertions.assertThatIllegalStateException;
+
+import dev.sidelock.LockLostException;
+import dev.sidelock.spring.LockOrder;
+import dev.sidelock.spring.SidelockTemplate;
+import dev.sidelock.spring.WithLock;
+import java.time.Duration;
+import java.util.concurrent.atomic.AtomicBoolean;
+import javax.sql.DataSource;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.extension.ExtendWith;
+import org.springframework.jdbc.core.JdbcTemplate;
+import org.springframework.jdbc.datasource.DataSourceTransactionManager;
+import org.springframework.stereotype.Component;
+import org.springframework.transaction.PlatformTransactionManager;
+import org.springframework.transaction.annotation.EnableTransactionManagement;
+import org.springframework.transaction.annotation.Transactional;
+import org.springframework.transaction.support.TransactionSynchronization;
+import org.springframework.transaction.support.TransactionSynchronizationManager;
+import org.springframework.transaction.support.TransactionTemplate;
+
 @ExtendWith(App.class)
 class TransactionTest {
   @Component
@@ -57,10 +59,12 @@ class TransactionTest {
   void theLockIsHeldUntilTheMethodsOwnCommit() {
     AtomicBoolean freeAtCommit = new AtomicBoolean(true);
 
-    shipments.confirm(1, () -> {
-      ship();
-      afterCommit(() -> freeAtCommit.set(App.isFree("shipment:1")));
-    });
+    shipments.confirm(
+        1,
+        () -> {
+          ship();
+          afterCommit(() -> freeAtCommit.set(App.isFree("shipment:1")));
+        });
 
     assertThat(freeAtCommit).isFalse();
     assertThat(shipped()).isOne();
@@ -71,12 +75,13 @@ class TransactionTest {
   void insideACallersTransactionItIsHeldUntilThatCommits() {
     AtomicBoolean freeAtCommit = new AtomicBoolean(true);
 
-    caller.executeWithoutResult(status -> {
-      shipments.confirm(1, this::ship);
-      assertThat(App.isFree("shipment:1")).isFalse();
-      shipments.confirm(1, this::ship);
-      afterCommit(() -> freeAtCommit.set(App.isFree("shipment:1")));
-    });
+    caller.executeWithoutResult(
+        status -> {
+          shipments.confirm(1, this::ship);
+          assertThat(App.isFree("shipment:1")).isFalse();
+          shipments.confirm(1, this::ship);
+          afterCommit(() -> freeAtCommit.set(App.isFree("shipment:1")));
+        });
 
     assertThat(freeAtCommit).isFalse();
     assertThat(shipped()).isEqualTo(2);
@@ -86,13 +91,19 @@ class TransactionTest {
 
   @Test
   void aFailedCallHoldsItUntilTheCallersRollback() {
-    caller.executeWithoutResult(status -> {
-      assertThatIllegalStateException().isThrownBy(() -> shipments.confirm(1, () -> {
-        throw new IllegalStateException();
-      }));
-      assertThat(App.isFree("shipment:1")).isFalse();
-      status.setRollbackOnly();
-    });
+    caller.executeWithoutResult(
+        status -> {
+          assertThatIllegalStateException()
+              .isThrownBy(
+                  () ->
+                      shipments.confirm(
+                          1,
+                          () -> {
+                            throw new IllegalStateException();
+                          }));
+          assertThat(App.isFree("shipment:1")).isFalse();
+          status.setRollbackOnly();
+        });
 
     assertThat(App.isFree("shipment:1")).isTrue();
   }
@@ -111,41 +122,61 @@ class TransactionTest {
 
   @Test
   void aLossRollsBackATransactionThatTheMethodOpens() {
-    assertRolledBack(() -> shipments.brieflyWithNoTransaction(() -> caller.executeWithoutResult(status -> shipAndLose())));
+    assertRolledBack(
+        () ->
+            shipments.brieflyWithNoTransaction(
+                () -> caller.executeWithoutResult(status -> shipAndLose())));
   }
 
   @Test
   void aLossAfterTheMethodReturnedRollsBackTheCallersTransaction() {
-    assertRolledBack(() -> caller.executeWithoutResult(status -> {
-      shipments.briefly(this::ship);
-      App.awaitLoss("brief");
-    }));
+    assertRolledBack(
+        () ->
+            caller.executeWithoutResult(
+                status -> {
+                  shipments.briefly(this::ship);
+                  App.awaitLoss("brief");
+                }));
   }
 
   @Test
   void aCallerCannotCommitByCatchingTheLoss() {
     var unknownToSpring = new DataSourceTransactionManager(App.bean(DataSource.class));
-    assertRolledBack(() -> new TransactionTemplate(unknownToSpring).executeWithoutResult(status ->
-        assertThatExceptionOfType(LockLostException.class).isThrownBy(() -> shipments.brieflyWithNoTransaction(this::shipAndLose))));
+    assertRolledBack(
+        () ->
+            new TransactionTemplate(unknownToSpring)
+                .executeWithoutResult(
+                    status ->
+                        assertThatExceptionOfType(LockLostException.class)
+                            .isThrownBy(
+                                () -> shipments.brieflyWithNoTransaction(this::shipAndLose))));
   }
 
   @Test
   void aLossDuringTheLastCallbackBeforeCommitRollsBack() {
-    assertRolledBack(() -> shipments.briefly(() ->
-        TransactionSynchronizationManager.registerSynchronization(new TransactionSynchronization() {
-          @Override
-          public void beforeCommit(boolean readOnly) {
-            shipAndLose();
-          }
-        })));
+    assertRolledBack(
+        () ->
+            shipments.briefly(
+                () ->
+                    TransactionSynchronizationManager.registerSynchronization(
+                        new TransactionSynchronization() {
+                          @Override
+                          public void beforeCommit(boolean readOnly) {
+                            shipAndLose();
+                          }
+                        })));
   }
 
   @Test
   void aRollbackWaivesTheWindow() {
-    caller.executeWithoutResult(status -> {
-      App.bean(SidelockTemplate.class).named("undone").window(Duration.ofMinutes(1)).run(this::ship);
-      status.setRollbackOnly();
-    });
+    caller.executeWithoutResult(
+        status -> {
+          App.bean(SidelockTemplate.class)
+              .named("undone")
+              .window(Duration.ofMinutes(1))
+              .run(this::ship);
+          status.setRollbackOnly();
+        });
 
     assertThat(App.isFree("undone")).isTrue();
   }
@@ -157,12 +188,20 @@ class TransactionTest {
   void theLockIsOutsideATransactionAdvisorThatTheApplicationMoved() {
     App.small()
         .withUserConfiguration(EarlyTransactions.class)
-        .withBean(PlatformTransactionManager.class, () -> new DataSourceTransactionManager(App.bean(DataSource.class)))
+        .withBean(
+            PlatformTransactionManager.class,
+            () -> new DataSourceTransactionManager(App.bean(DataSource.class)))
         .withBean(Shipments.class)
-        .run(app -> app.getBean(Shipments.class).confirm(1, () -> {
-          assertThat(TransactionSynchronizationManager.getSynchronizations()).isEmpty();
-          assertThat(App.held()).containsExactly("shipment:1");
-        }));
+        .run(
+            app ->
+                app.getBean(Shipments.class)
+                    .confirm(
+                        1,
+                        () -> {
+                          assertThat(TransactionSynchronizationManager.getSynchronizations())
+                              .isEmpty();
+                          assertThat(App.held()).containsExactly("shipment:1");
+                        }));
   }
 
   private void assertRolledBack(Runnable transaction) {
@@ -184,11 +223,12 @@ class TransactionTest {
   }
 
   private static void afterCommit(Runnable action) {
-    TransactionSynchronizationManager.registerSynchronization(new TransactionSynchronization() {
-      @Override
-      public void afterCommit() {
-        action.run();
-      }
-    });
+    TransactionSynchronizationManager.registerSynchronization(
+        new TransactionSynchronization() {
+          @Override
+          public void afterCommit() {
+            action.run();
+          }
+        });
   }
 }

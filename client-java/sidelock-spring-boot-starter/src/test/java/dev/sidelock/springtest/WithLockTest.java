@@ -1,31 +1,33 @@
 package dev.sidelock.springtest;
 
+import static dev.sidelock.testing.Await.eventually;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatExceptionOfType;
+import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
+
 import dev.sidelock.Grant;
 import dev.sidelock.LockFailedException;
 import dev.sidelock.LockLostException;
 import dev.sidelock.LockUnavailableException;
-import dev.sidelock.spring.WithLock;
 import dev.sidelock.spring.OnLockFailure;
-import dev.sidelock.testing.Daemon;
+import dev.sidelock.spring.WithLock;
 import dev.sidelock.testing.Await;
+import dev.sidelock.testing.Daemon;
+import io.micrometer.core.instrument.MeterRegistry;
+import java.time.Duration;
 import java.util.List;
-import java.util.Set;
 import java.util.Optional;
-import java.util.function.Consumer;
+import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionStage;
 import java.util.concurrent.atomic.AtomicInteger;
-import java.time.Duration;
+import java.util.function.Consumer;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.ExtendWith;
-import org.springframework.stereotype.Component;
 import org.springframework.boot.test.system.CapturedOutput;
 import org.springframework.boot.test.system.OutputCaptureExtension;
-import io.micrometer.core.instrument.MeterRegistry;
-import static org.assertj.core.api.Assertions.assertThat;
-import static org.assertj.core.api.Assertions.assertThatExceptionOfType;
-import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
-import static dev.sidelock.testing.Await.eventually;
+import org.springframework.stereotype.Component;
+
 @ExtendWith({App.class, OutputCaptureExtension.class})
 class WithLockTest {
   @Component("timeouts")
@@ -58,7 +60,9 @@ class WithLockTest {
       return App.held();
     }
 
-    @WithLock(name = "${spring.application.name}", keys = {"#from", "@timeouts.or(#to)"})
+    @WithLock(
+        name = "${spring.application.name}",
+        keys = {"#from", "@timeouts.or(#to)"})
     Set<String> move(String from, String to) {
       return App.held();
     }
@@ -116,19 +120,27 @@ class WithLockTest {
   void eachExpressionIsOneLockAndACommaIsText() {
     assertThat(stock.reserve("a,b", 2)).containsExactly("stock:a,b_2");
     assertThat(stock.move("x", null)).containsExactlyInAnyOrder("shop:x", "shop:none");
-    App.whileTaken("shop:y", () -> assertThatExceptionOfType(LockFailedException.class).isThrownBy(() -> stock.move("x", "y")));
+    App.whileTaken(
+        "shop:y",
+        () ->
+            assertThatExceptionOfType(LockFailedException.class)
+                .isThrownBy(() -> stock.move("x", "y")));
   }
 
   @Test
   void aNullPartDoesNotBecomeTheTextNull() {
-    assertThatIllegalArgumentException().isThrownBy(() -> stock.reserve(null, 2)).withMessageContainingAll("#skuId + '_'", "null");
+    assertThatIllegalArgumentException()
+        .isThrownBy(() -> stock.reserve(null, 2))
+        .withMessageContainingAll("#skuId + '_'", "null");
     assertThatIllegalArgumentException().isThrownBy(() -> stock.reserve("a", null));
-    assertThatIllegalArgumentException().isThrownBy(() -> stock.reserve(List.of(new Line("a", null))));
+    assertThatIllegalArgumentException()
+        .isThrownBy(() -> stock.reserve(List.of(new Line("a", null))));
   }
 
   @Test
   void aFixedLeaseIsADurationAPlaceholderOrSpel() {
-    for (Consumer<Runnable> method : List.<Consumer<Runnable>>of(stock::written, stock::placeholder, stock::fromBean)) {
+    for (Consumer<Runnable> method :
+        List.<Consumer<Runnable>>of(stock::written, stock::placeholder, stock::fromBean)) {
       eventually("it is free", () -> App.isFree("lease"));
       assertThatExceptionOfType(LockLostException.class)
           .isThrownBy(() -> method.accept(() -> App.awaitLoss("lease")))
@@ -140,7 +152,9 @@ class WithLockTest {
   void theTimeoutMayDependOnTheCallAndItsTextIsNotEvaluated() {
     Grant job = App.take("job");
     assertThatExceptionOfType(LockFailedException.class).isThrownBy(() -> stock.waitFor(20));
-    assertThatIllegalArgumentException().isThrownBy(() -> stock.waitFor("@timeouts.order()")).withMessageContaining("not a duration");
+    assertThatIllegalArgumentException()
+        .isThrownBy(() -> stock.waitFor("@timeouts.order()"))
+        .withMessageContaining("not a duration");
     assertThatIllegalArgumentException().isThrownBy(() -> stock.waitFor(-1));
     var waited = App.inBackground(() -> stock.waitFor("30s"));
     App.awaitWaiters(1);
@@ -153,11 +167,13 @@ class WithLockTest {
   @Test
   void ignoreSkipsTheMethod() {
     AtomicInteger runs = new AtomicInteger();
-    App.whileTaken("job", () -> {
-      assertThat(stock.skip(runs::incrementAndGet)).isFalse();
-      assertThat(stock.skipOptional()).isEmpty();
-      assertThat(stock.skipStage()).isCompletedWithValue(null);
-    });
+    App.whileTaken(
+        "job",
+        () -> {
+          assertThat(stock.skip(runs::incrementAndGet)).isFalse();
+          assertThat(stock.skipOptional()).isEmpty();
+          assertThat(stock.skipStage()).isCompletedWithValue(null);
+        });
 
     assertThat(runs).hasValue(0);
     assertThat(stock.skip(runs::incrementAndGet)).isTrue();
@@ -165,7 +181,11 @@ class WithLockTest {
 
   @Test
   void ignoreDoesNotHideAnInnerMethodsFailure() {
-    App.whileTaken("lease", () -> assertThatExceptionOfType(LockFailedException.class).isThrownBy(() -> stock.skip(() -> stock.written(() -> {}))));
+    App.whileTaken(
+        "lease",
+        () ->
+            assertThatExceptionOfType(LockFailedException.class)
+                .isThrownBy(() -> stock.skip(() -> stock.written(() -> {}))));
   }
 
   @Test
@@ -174,7 +194,8 @@ class WithLockTest {
 
     assertThat(stock.carryOn()).containsExactly("job");
     assertThat(log).contains("Running without the lock");
-    assertThat(App.bean(MeterRegistry.class).counter("sidelock.unlocked", "type", "job").count()).isOne();
+    assertThat(App.bean(MeterRegistry.class).counter("sidelock.unlocked", "type", "job").count())
+        .isOne();
   }
 
   static class Lenient {
@@ -189,12 +210,16 @@ class WithLockTest {
   void neitherRunsNorSkipsQuietlyWhenLocksAreUnavailable() {
     try (Daemon local = Daemon.start()) {
       App.small()
-          .withPropertyValues("sidelock.socket=" + local.socket(), "sidelock.require-cluster-scope=true")
+          .withPropertyValues(
+              "sidelock.socket=" + local.socket(), "sidelock.require-cluster-scope=true")
           .withBean(Lenient.class)
-          .run(app -> {
-            assertThatExceptionOfType(LockUnavailableException.class).isThrownBy(app.getBean(Lenient.class)::carryOn);
-            assertThatExceptionOfType(LockUnavailableException.class).isThrownBy(app.getBean(Lenient.class)::skip);
-          });
+          .run(
+              app -> {
+                assertThatExceptionOfType(LockUnavailableException.class)
+                    .isThrownBy(app.getBean(Lenient.class)::carryOn);
+                assertThatExceptionOfType(LockUnavailableException.class)
+                    .isThrownBy(app.getBean(Lenient.class)::skip);
+              });
     }
   }
 
@@ -217,12 +242,18 @@ class WithLockTest {
     App.small()
         .withPropertyValues("sidelock.interrupt-on-loss=true")
         .withBean(Sleeper.class)
-        .run(app -> {
-          assertThatExceptionOfType(LockLostException.class)
-              .isThrownBy(app.getBean(Sleeper.class)::sleep)
-              .satisfies(lost -> assertThat(lost.getSuppressed()).singleElement().isInstanceOf(InterruptedException.class));
-          assertThatExceptionOfType(LockLostException.class).isThrownBy(app.getBean(Sleeper.class)::spin);
-          assertThat(Thread.interrupted()).isFalse();
-        });
+        .run(
+            app -> {
+              assertThatExceptionOfType(LockLostException.class)
+                  .isThrownBy(app.getBean(Sleeper.class)::sleep)
+                  .satisfies(
+                      lost ->
+                          assertThat(lost.getSuppressed())
+                              .singleElement()
+                              .isInstanceOf(InterruptedException.class));
+              assertThatExceptionOfType(LockLostException.class)
+                  .isThrownBy(app.getBean(Sleeper.class)::spin);
+              assertThat(Thread.interrupted()).isFalse();
+            });
   }
 }

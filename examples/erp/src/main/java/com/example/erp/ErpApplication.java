@@ -2,6 +2,7 @@ package com.example.erp;
 
 import org.springframework.boot.SpringApplication;
 import org.springframework.boot.autoconfigure.SpringBootApplication;
+
 @SpringBootApplication
 public class ErpApplication {
   public static void main(String[] arguments) {

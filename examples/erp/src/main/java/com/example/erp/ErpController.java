@@ -3,11 +3,12 @@ package com.example.erp;
 import dev.sidelock.spring.RepeatLock;
 import java.util.List;
 import java.util.stream.LongStream;
-import org.springframework.web.bind.annotation.RestController;
-import org.springframework.web.bind.annotation.PostMapping;
 import org.springframework.web.bind.annotation.GetMapping;
-import org.springframework.web.bind.annotation.RequestBody;
 import org.springframework.web.bind.annotation.PathVariable;
+import org.springframework.web.bind.annotation.PostMapping;
+import org.springframework.web.bind.annotation.RequestBody;
+import org.springframework.web.bind.annotation.RestController;
+
 @RestController
 class ErpController {
   private final Orders orders;

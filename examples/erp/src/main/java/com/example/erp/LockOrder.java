@@ -1,9 +1,10 @@
 package com.example.erp;
 
+import java.lang.annotation.ElementType;
 import java.lang.annotation.Retention;
 import java.lang.annotation.RetentionPolicy;
 import java.lang.annotation.Target;
-import java.lang.annotation.ElementType;
+
 /** The team's own annotation. Moving to sidelock added the first line below. */
 @dev.sidelock.spring.LockOrder(orderType = "")
 @Retention(RetentionPolicy.RUNTIME)

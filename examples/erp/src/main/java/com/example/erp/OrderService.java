@@ -1,11 +1,12 @@
 package com.example.erp;
 
-import java.util.List;
-import org.springframework.stereotype.Service;
-import org.springframework.transaction.annotation.Transactional;
 import static com.example.erp.OrderTypeEnum.OUTBOUND;
 import static com.example.erp.OrderTypeEnum.SHIPMENT;
 import static com.example.erp.OrderTypeEnum.TRANSFER;
+
+import java.util.List;
+import org.springframework.stereotype.Service;
+import org.springframework.transaction.annotation.Transactional;
 
 @Service
 @Transactional
@@ -31,7 +32,8 @@ class OrderService {
     Order outbound = orders.byNumber(OUTBOUND, orderNo);
     orders.finish(outbound, "CONFIRMED");
     stock.take(outbound);
-    return orders.create(SHIPMENT, new OrderForm(outbound.sku(), outbound.quantity(), outbound.source(), null));
+    return orders.create(
+        SHIPMENT, new OrderForm(outbound.sku(), outbound.quantity(), outbound.source(), null));
   }
 
   /** {@link OutboundNumbers} makes this exclude a confirmation, which goes by number. */

@@ -1,6 +1,7 @@
 package com.example.erp;
 
 import dev.sidelock.spring.OrderType;
+
 /** The team's own enum. Moving to sidelock added {@code implements OrderType}. */
 public enum OrderTypeEnum implements OrderType {
   TRANSFER("transferOrder"),

@@ -1,8 +1,9 @@
 package com.example.erp;
 
 import java.util.List;
-import org.springframework.stereotype.Repository;
 import org.springframework.jdbc.core.simple.JdbcClient;
+import org.springframework.stereotype.Repository;
+
 @Repository
 class Orders {
   private final JdbcClient database;
@@ -16,14 +17,19 @@ class Orders {
       throw new RefusedException("an order needs a sku, a source and a quantity of 1 or more");
     }
     return database
-        .sql("select * from final table (insert into orders (type, sku, quantity, source, target) values (?, ?, ?, ?, ?))")
+        .sql(
+            "select * from final table (insert into orders (type, sku, quantity, source, target) values (?, ?, ?, ?, ?))")
         .params(type.name(), form.sku(), form.quantity(), form.source(), form.target())
         .query(Order.class)
         .single();
   }
 
   List<Order> all(OrderTypeEnum type) {
-    return database.sql("select * from orders where type = ? order by id").param(type.name()).query(Order.class).list();
+    return database
+        .sql("select * from orders where type = ? order by id")
+        .param(type.name())
+        .query(Order.class)
+        .list();
   }
 
   Order byId(OrderTypeEnum type, long id) {
@@ -43,7 +49,11 @@ class Orders {
   }
 
   private Order find(OrderTypeEnum type, String sql, Object value) {
-    return database.sql(sql).params(type.name(), value).query(Order.class).optional()
+    return database
+        .sql(sql)
+        .params(type.name(), value)
+        .query(Order.class)
+        .optional()
         .orElseThrow(() -> new RefusedException("there is no " + type.getCode() + " " + value));
   }
 }

@@ -3,6 +3,7 @@ package com.example.erp;
 import dev.sidelock.spring.OrderNumberConverter;
 import java.util.List;
 import org.springframework.stereotype.Component;
+
 /** Has outbound orders locked by number, also where a method is given ids. */
 @Component
 class OutboundNumbers implements OrderNumberConverter {
@@ -19,6 +20,8 @@ class OutboundNumbers implements OrderNumberConverter {
 
   @Override
   public List<String> toOrderNumbers(List<String> ids) {
-    return ids.stream().map(id -> orders.byId(OrderTypeEnum.OUTBOUND, Long.parseLong(id)).orderNo()).toList();
+    return ids.stream()
+        .map(id -> orders.byId(OrderTypeEnum.OUTBOUND, Long.parseLong(id)).orderNo())
+        .toList();
   }
 }

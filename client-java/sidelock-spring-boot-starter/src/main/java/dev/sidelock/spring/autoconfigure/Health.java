@@ -30,7 +30,8 @@ record Health(String status, Map<String, Object> details) {
       details.put("scope", daemon.scope());
       details.put("stores", stores);
       if (properties.requireClusterScope() && !daemon.scope().equals("cluster")) {
-        details.put("error", "sidelock.require-cluster-scope is set, and the store covers one host");
+        details.put(
+            "error", "sidelock.require-cluster-scope is set, and the store covers one host");
         return new Health("DOWN", details);
       }
       return new Health(daemon.stores().get(0).isUp() ? "UP" : "DOWN", details);
@@ -46,7 +47,8 @@ record Health(String status, Map<String, Object> details) {
   static class OnBoot3 {
     @Bean(BEAN)
     @ConditionalOnMissingBean(name = BEAN)
-    org.springframework.boot.actuate.health.HealthIndicator indicator(SidelockClient client, SidelockProperties properties) {
+    org.springframework.boot.actuate.health.HealthIndicator indicator(
+        SidelockClient client, SidelockProperties properties) {
       return () -> {
         Health health = of(client, properties);
         return org.springframework.boot.actuate.health.Health.status(health.status())
@@ -62,7 +64,8 @@ record Health(String status, Map<String, Object> details) {
   static class OnBoot4 {
     @Bean(BEAN)
     @ConditionalOnMissingBean(name = BEAN)
-    org.springframework.boot.health.contributor.HealthIndicator indicator(SidelockClient client, SidelockProperties properties) {
+    org.springframework.boot.health.contributor.HealthIndicator indicator(
+        SidelockClient client, SidelockProperties properties) {
       return () -> {
         Health health = of(client, properties);
         return org.springframework.boot.health.contributor.Health.status(health.status())

@@ -14,7 +14,6 @@ import dev.sidelock.spring.internal.method.StartupCheck;
 import dev.sidelock.spring.internal.web.ProblemResolver;
 import io.micrometer.core.instrument.MeterRegistry;
 import java.nio.file.Path;
-import java.util.function.Supplier;
 import org.springframework.aop.config.AopConfigUtils;
 import org.springframework.beans.factory.ObjectProvider;
 import org.springframework.beans.factory.config.BeanDefinition;
@@ -34,7 +33,6 @@ import org.springframework.context.annotation.Role;
 import org.springframework.core.env.Environment;
 import org.springframework.core.type.AnnotationMetadata;
 import org.springframework.util.StringUtils;
-import org.springframework.util.function.SingletonSupplier;
 import org.springframework.web.servlet.HandlerExceptionResolver;
 import org.springframework.web.servlet.mvc.method.annotation.RequestMappingHandlerAdapter;
 
@@ -49,7 +47,10 @@ public class SidelockAutoConfiguration {
     String application = environment.getProperty("spring.application.name", "spring");
     SidelockClient.Builder client =
         SidelockClient.builder()
-            .name(StringUtils.hasText(properties.clientName()) ? properties.clientName() : application)
+            .name(
+                StringUtils.hasText(properties.clientName())
+                    ? properties.clientName()
+                    : application)
             .requireClusterScope(properties.requireClusterScope());
     if (StringUtils.hasText(properties.socket())) {
       client.socket(Path.of(properties.socket().strip()));
@@ -73,13 +74,17 @@ public class SidelockAutoConfiguration {
       SidelockClient client,
       ObjectProvider<LockMeters.Source> meters,
       SidelockProperties properties) {
-    return new Locker(client, () -> meters.getIfAvailable(() -> types -> LockMeters.NONE), properties.interruptOnLoss());
+    return new Locker(
+        client,
+        () -> meters.getIfAvailable(() -> types -> LockMeters.NONE),
+        properties.interruptOnLoss());
   }
 
   @Bean
   @Role(BeanDefinition.ROLE_INFRASTRUCTURE)
   static LockAdvisor sidelockAdvisor(ApplicationContext context) {
-    return new LockAdvisor(context, () -> context.getBean(SidelockProperties.class).acquireTimeout());
+    return new LockAdvisor(
+        context, () -> context.getBean(SidelockProperties.class).acquireTimeout());
   }
 
   @Bean

@@ -15,10 +15,10 @@ import java.util.concurrent.CompletionStage;
 import java.util.concurrent.ExecutionException;
 import java.util.concurrent.Future;
 import java.util.function.Supplier;
-import org.springframework.util.function.SingletonSupplier;
 import org.apache.commons.logging.Log;
 import org.apache.commons.logging.LogFactory;
 import org.springframework.util.ClassUtils;
+import org.springframework.util.function.SingletonSupplier;
 
 /** Runs a call under a lock. Every annotation and the template end here. */
 public final class Locker {
@@ -32,7 +32,8 @@ public final class Locker {
   private final Supplier<LockMeters.Source> meterSource;
   private final boolean interruptOnLoss;
 
-  public Locker(SidelockClient client, Supplier<LockMeters.Source> meterSource, boolean interruptOnLoss) {
+  public Locker(
+      SidelockClient client, Supplier<LockMeters.Source> meterSource, boolean interruptOnLoss) {
     this.client = client;
     this.meterSource = SingletonSupplier.of(meterSource);
     this.interruptOnLoss = interruptOnLoss;

@@ -19,7 +19,8 @@ final class CallContext extends StandardEvaluationContext {
   private final Map<String, Integer> positions;
   private final Object[] arguments;
 
-  CallContext(StandardEvaluationContext shared, Map<String, Integer> positions, Object[] arguments) {
+  CallContext(
+      StandardEvaluationContext shared, Map<String, Integer> positions, Object[] arguments) {
     this.positions = positions;
     this.arguments = arguments;
     shared.applyDelegatesTo(this);

@@ -11,11 +11,10 @@ import java.util.Optional;
 import java.util.function.Function;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
-import org.springframework.context.ApplicationContext;
 import org.springframework.boot.convert.DurationStyle;
+import org.springframework.context.ApplicationContext;
 import org.springframework.core.DefaultParameterNameDiscoverer;
 import org.springframework.core.ResolvableType;
-import org.springframework.core.env.Environment;
 import org.springframework.expression.EvaluationException;
 import org.springframework.expression.Expression;
 import org.springframework.expression.spel.standard.SpelExpressionParser;
@@ -83,9 +82,11 @@ final class Expressions {
       Optional<String> expression = DurationText.expression(text);
       if (expression.isPresent()) {
         Value value = parse(attribute, expression.get());
-        return arguments -> Optional.of(toDuration(value.of().apply(arguments), least, value.source()));
+        return arguments ->
+            Optional.of(toDuration(value.of().apply(arguments), least, value.source()));
       }
-      Optional<Duration> fixed = text.isBlank() ? Optional.empty() : Optional.of(toDuration(text, least, attribute));
+      Optional<Duration> fixed =
+          text.isBlank() ? Optional.empty() : Optional.of(toDuration(text, least, attribute));
       return arguments -> fixed;
     }
 

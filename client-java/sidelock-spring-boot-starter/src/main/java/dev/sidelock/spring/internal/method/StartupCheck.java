@@ -1,7 +1,6 @@
 package dev.sidelock.spring.internal.method;
 
 import dev.sidelock.SidelockClient;
-import dev.sidelock.spring.internal.hold.Keys;
 import java.lang.reflect.Modifier;
 import java.util.concurrent.Executor;
 import org.springframework.beans.factory.SmartInitializingSingleton;

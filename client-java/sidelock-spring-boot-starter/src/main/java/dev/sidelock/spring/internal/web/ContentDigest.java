@@ -47,8 +47,8 @@ import org.springframework.web.multipart.MultipartFile;
 import org.springframework.web.util.UriBuilder;
 
 /**
- * A digest of what objects contain, the same in every JVM. It reads fields itself, because
- * {@code hashCode} and JSON libraries differ between the instances of a fleet.
+ * A digest of what objects contain, the same in every JVM. It reads fields itself, because {@code
+ * hashCode} and JSON libraries differ between the instances of a fleet.
  */
 final class ContentDigest {
   /** Deeper than any request body, and well short of overflowing the stack. */

@@ -34,7 +34,10 @@ public final class Submits {
     this.errorCode = errorCode;
     this.callers =
         SingletonSupplier.of(
-            () -> context.getBeanProvider(CallerResolver.class).getIfAvailable(() -> Submits::caller));
+            () ->
+                context
+                    .getBeanProvider(CallerResolver.class)
+                    .getIfAvailable(() -> Submits::caller));
   }
 
   public String key(Object[] arguments) {
