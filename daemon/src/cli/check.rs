@@ -146,7 +146,11 @@ async fn probe(
         tokio::select! {
             biased;
             Some((_, event)) = events.recv() => match event {
-                Event::Up => drop(question.take().map(|question| messages.send(question))),
+                Event::Up => {
+                    if let Some(question) = question.take() {
+                        let _ = messages.send(question);
+                    }
+                }
                 Event::Down(problem) => return Err(problem.to_string()),
                 Event::Warnings(new) => *warnings = new,
                 _ => {}

@@ -48,8 +48,12 @@ impl Keeper {
             Some(node) => node.lane(step.verb.role()).push(Step { asking: false, ..step }),
             None => {
                 self.routes.doubt();
-                let why = self.routes.problem.as_deref().unwrap_or("no Redis master has the key");
-                self.retry(step, &why.to_owned());
+                let why = self
+                    .routes
+                    .problem
+                    .clone()
+                    .unwrap_or_else(|| "no Redis master has the key".into());
+                self.retry(step, &why);
             }
         }
     }
