@@ -15,6 +15,7 @@ pub struct Dialect {
 
 /// PEM text.
 #[derive(Clone)]
+#[cfg_attr(not(feature = "etcd"), expect(dead_code))]
 pub struct Tls {
     pub ca: String,
     /// A certificate and its key.
