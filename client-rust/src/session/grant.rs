@@ -33,6 +33,8 @@ pub struct Grant {
     check_at: Moment,
     /// Past its validity, the grant is neither valid nor lost until this moment.
     doubt_until: Moment,
+    /// A pause past its validity has been allowed for.
+    excused: bool,
     /// A `check` or a `resume` is unanswered.
     asking: bool,
     leaving: Option<Leaving>,
@@ -67,6 +69,7 @@ impl Grant {
             valid_until: Moment::BOOT,
             check_at: now,
             doubt_until: Moment::BOOT,
+            excused: false,
             asking: false,
             leaving: None,
         };
@@ -82,7 +85,7 @@ impl Grant {
         // Counted from the send: the reply may have been long on its way.
         self.valid_until = asked + Duration::from_millis(valid_ms);
         self.check_at = now + (self.valid_until.since(now) / 3).max(SHORTEST_CHECK_INTERVAL);
-        self.asking = false;
+        (self.asking, self.excused) = (false, false);
     }
 
     pub fn resumed(&mut self, now: Moment, asked: Moment, granted: &Granted, home: Arc<Socket>) {
@@ -91,10 +94,12 @@ impl Grant {
         self.extend(now, asked, granted.valid_ms);
     }
 
-    /// Allows for a timer that fired `late`.
+    /// Allows for a timer that fired `late`. Only once past the validity, or a process whose timers
+    /// are all late would never hear of a loss.
     pub fn excuse(&mut self, now: Moment, late: Duration) {
-        if late > PAUSE {
+        if late > PAUSE && !self.excused {
             self.doubt_until = now + late.min(LONGEST_DOUBT);
+            self.excused = now >= self.valid_until;
         }
     }
 

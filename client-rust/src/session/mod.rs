@@ -9,6 +9,7 @@ mod hold;
 mod link;
 mod replies;
 mod state;
+mod timer;
 
 use std::{
     io, mem,
@@ -26,9 +27,7 @@ use crate::executor::yield_once;
 pub use hold::{HoldId, News, Tokens};
 pub use link::{ConnectHook, Endpoint};
 use state::State;
-
-/// The timeout of `poll` stands still during suspend and leases do not.
-const LONGEST_SLEEP: Duration = Duration::from_secs(1);
+use timer::Timer;
 
 /// Rounded up, so that no short wait or lease turns into none.
 pub fn millis(time: Duration) -> u64 {
@@ -63,8 +62,8 @@ impl Session {
             inner: Mutex::new(Inner { state: State::new(endpoint), sleep: None, closing: false }),
             bell: eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)?,
         });
-        let session = Self(shared.clone());
-        thread::Builder::new().name("sidelock".into()).spawn(move || shared.tend())?;
+        let (session, timer) = (Self(shared.clone()), Timer::new()?);
+        thread::Builder::new().name("sidelock".into()).spawn(move || shared.tend(timer))?;
         Ok(session)
     }
 
@@ -130,7 +129,7 @@ impl Shared {
         let _ = rustix::io::write(&self.bell, &1_u64.to_ne_bytes());
     }
 
-    fn tend(&self) {
+    fn tend(&self, mut timer: Timer) {
         let mut input = BytesMut::new();
         loop {
             let mut inner = self.lock();
@@ -138,13 +137,13 @@ impl Shared {
                 inner.state.flush();
                 return;
             }
-            let until = inner.state.alarm().min(Moment::now() + LONGEST_SLEEP);
+            let until = timer.go_off_by(inner.state.alarm());
             let sleep = Sleep { until, until_writable: inner.state.flush() };
             inner.sleep = Some(sleep);
             let socket = inner.state.link.as_ref().map(|link| link.socket.clone());
             drop(inner);
 
-            self.sleep(sleep, socket.as_deref());
+            self.sleep(sleep, &timer, socket.as_deref());
             // Taken before the read, so that no timer fires while its answer lies in the socket.
             let now = Moment::now();
             let open = socket.is_some_and(|socket| socket.read(&mut input));
@@ -160,14 +159,13 @@ impl Shared {
         }
     }
 
-    fn sleep(&self, sleep: Sleep, socket: Option<&link::Socket>) {
+    fn sleep(&self, sleep: Sleep, timer: &Timer, socket: Option<&link::Socket>) {
         let mut wanted = PollFlags::IN;
         wanted.set(PollFlags::OUT, sleep.until_writable);
         let bell = PollFd::new(&self.bell, PollFlags::IN);
         let socket = socket.map_or(bell.clone(), |socket| PollFd::new(&socket.0, wanted));
-        let mut watched = [bell, socket];
-        let timeout = sleep.until.since(Moment::now()).try_into().ok();
-        let _ = poll(&mut watched, timeout.as_ref());
+        let mut watched = [bell, socket, PollFd::new(&timer.descriptor, PollFlags::IN)];
+        let _ = poll(&mut watched, None);
         if !watched[0].revents().is_empty() {
             let _ = rustix::io::read(&self.bell, &mut [0; 8]);
         }

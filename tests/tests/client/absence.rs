@@ -8,8 +8,8 @@ use std::{
     time::{Duration, Instant},
 };
 
-use sidelock_client::{Error, lock_order};
-use sidelock_tests::{Daemon, Process, Signal};
+use sidelock_client::{Client, Error, lock_order};
+use sidelock_tests::{Daemon, Process, Signal, eventually};
 
 use crate::{FOR_EVER, await_count, client_of, is_busy};
 
@@ -82,7 +82,45 @@ fn a_grant_of_the_embedded_store_is_lost_with_its_daemon() {
     }
 }
 
-/// Runs itself in a second process, which is the one that is paused.
+const IS_HOLDER: &str = "IS_PAUSED_HOLDER";
+
+/// Runs the test in a second process, which is the one to pause, until it holds its lock.
+fn holder(test: &str, daemon: &Daemon) -> Process {
+    let mut holder = Process::spawn(
+        Command::new(env::current_exe().unwrap())
+            .args([test, "--nocapture"])
+            .env(IS_HOLDER, "yes")
+            .env("SIDELOCK_SOCKET", &daemon.socket)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped()),
+    );
+    let mut said = BufReader::new(holder.0.stdout.as_mut().unwrap()).lines();
+    assert!(said.any(|line| line.unwrap() == "holding"));
+    holder
+}
+
+#[test]
+fn a_client_that_is_paused_again_and_again_still_notices_a_frozen_daemon() {
+    if env::var_os(IS_HOLDER).is_some() {
+        let guard = Client::builder().build().unwrap().lock(["a"]).blocking().unwrap();
+        println!("\nholding");
+        guard.lost_blocking();
+        return;
+    }
+    let mut daemon = Daemon::start(&["--lease", "2s"]);
+    let mut holder = holder("a_client_that_is_paused_again_and_again", &daemon);
+
+    daemon.process.signal(Signal::STOP);
+
+    eventually("the holder is told", || {
+        // Longer than the time that it gives the daemon after a pause.
+        holder.pause(Duration::from_millis(1200));
+        thread::sleep(Duration::from_millis(50));
+        !holder.is_running()
+    });
+    assert!(holder.wait().success());
+}
+
 #[test]
 fn a_client_paused_past_its_validity_asks_first_and_keeps_its_grant() {
     #[lock_order(order_type = "shipment", id = 1)]
@@ -98,21 +136,11 @@ fn a_client_paused_past_its_validity_asks_first_and_keeps_its_grant() {
         Ok(())
     }
 
-    const IS_HOLDER: &str = "IS_PAUSED_HOLDER";
     if env::var_os(IS_HOLDER).is_some() {
         return hold_until_told().unwrap();
     }
     let daemon = Daemon::start(&["--lease", "2s"]);
-    let mut holder = Process::spawn(
-        Command::new(env::current_exe().unwrap())
-            .args(["a_client_paused_past_its_validity", "--nocapture"])
-            .env(IS_HOLDER, "yes")
-            .env("SIDELOCK_SOCKET", &daemon.socket)
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped()),
-    );
-    let mut said = BufReader::new(holder.0.stdout.take().unwrap()).lines();
-    assert!(said.any(|line| line.unwrap() == "holding"));
+    let mut holder = holder("a_client_paused_past_its_validity", &daemon);
 
     holder.signal(Signal::STOP);
     let rival = client_of(&daemon).lock(["shipment:1"]).wait(Duration::from_secs(3)).blocking();
