@@ -62,9 +62,10 @@ impl<B: Backend> Keeper<'_, B> {
     async fn maintain(&mut self, tenure: &Arc<Tenure<B::Session>>) {
         let interval = tenure.session.life().min(self.link.lease) / B::Session::RENEWALS_PER_LIFE;
         loop {
-            let due = Instant::now() + interval;
             match self.renew(tenure).await {
                 Ok(()) => {
+                    // From the answer, as ZooKeeper's heartbeats are counted.
+                    let due = Instant::now() + interval;
                     self.failing_since = None;
                     self.report(Event::Up);
                     sleep(SHORTEST_PAUSE).await;

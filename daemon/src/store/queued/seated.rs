@@ -139,7 +139,9 @@ impl<S: Session> Seated<'_, S> {
     /// Whether the session lasts long enough to grant a lock on.
     fn is_fresh(&self) -> bool {
         let life = self.tenure.session.life().min(self.errand.link.lease);
-        self.tenure.expires() > Moment::now() + life / 3
+        // A new holder can wait for a renewal. One that is resuming has a deadline of its own.
+        let needed = if self.errand.goal == Goal::Resume { life / 3 } else { life / 2 };
+        self.tenure.expires() > Moment::now() + needed
     }
 
     async fn wait_behind(&self, previous: &str) -> Result<(), Trouble> {
