@@ -34,6 +34,7 @@ final class Checks {
       hold.doubtUntil = now + Validity.LONGEST_DOUBT;
     }
     hold.suspendSeen = false;
+    hold.excused = false;
     session.watcher.wakeBy(hold.checkAt);
     settled();
   }
@@ -98,7 +99,9 @@ final class Checks {
       hold.suspendSeen = true;
       paused = Math.max(paused, suspended);
     }
-    if (paused > PAUSE) {
+    // Only once past the validity, or a process whose timers are all late would hear of no loss.
+    if (paused > PAUSE && !hold.excused) {
+      hold.excused = left <= 0;
       hold.doubtUntil = Math.max(hold.doubtUntil, now + Math.min(paused, Validity.LONGEST_DOUBT));
     }
     if (left <= 0 && now >= hold.doubtUntil) {

@@ -33,6 +33,9 @@ final class Hold {
   /** After a pause of this process, it is not called lost before then. */
   long doubtUntil;
 
+  /** A pause past its validity has been allowed for. */
+  boolean excused;
+
   boolean suspendSeen;
 
   Hold(LockRequest request, String owner, Reply granted) {

@@ -25,6 +25,7 @@ final class Watcher {
   private long timersDue = Clock.NEVER;
   private long timersRan = -TICK;
   private long callsSparedUntil;
+  private boolean callsSpared;
   private long turnsSeen;
   private long turnsSeenAt;
   private boolean dozes;
@@ -122,12 +123,14 @@ final class Watcher {
   }
 
   private void runTimers(long now) {
-    if (now - timersDue > PAUSE) {
-      // The replies may be lying in the socket.
+    if (now - timersDue > PAUSE && !callsSpared) {
+      // The replies may be lying in the socket. Not twice in a row, or late timers would end no
+      // call.
       callsSparedUntil = now + Validity.LONGEST_DOUBT;
     }
+    callsSpared = now < callsSparedUntil;
     long holdsDue = session.checks.run(now);
-    long callsDue = now < callsSparedUntil ? callsSparedUntil : session.failOverdue(now);
+    long callsDue = callsSpared ? callsSparedUntil : session.failOverdue(now);
     timersRan = now;
     timersDue = Math.min(holdsDue, callsDue);
   }

@@ -85,6 +85,45 @@ class LeaseTest {
     }
   }
 
+  @Test
+  void aProcessWhoseTimersAreAllLateStillGivesUpOnAFrozenDaemon() throws Exception {
+    try (Child app = Child.java(daemon, Reporter.class)) {
+      eventually("it holds the key", () -> app.log().contains("held"));
+      daemon.pause();
+      app.process().getOutputStream().close();
+      eventually("it has asked for another", () -> app.log().contains("asked"));
+
+      eventually(
+          "it reports the loss and the failed request",
+          () -> {
+            // The throttle: each stop outlasts the second that the client allows after a pause.
+            app.pause();
+            Thread.sleep(1800);
+            app.resume();
+            Thread.sleep(100);
+            return app.log().contains("lost: unreachable")
+                && app.log().contains("LockUnavailableException");
+          });
+    }
+  }
+
+  /** Holds a key, asks for another when its input ends, and prints what becomes of both. */
+  static final class Reporter {
+    public static void main(String[] arguments) throws Exception {
+      SidelockClient client = SidelockClient.create();
+      client
+          .acquire(LockRequest.of("a"))
+          .onLost(lost -> System.out.println("lost: " + lost.reason()));
+      System.out.println("held");
+      System.in.read();
+      client
+          .acquireAsync(LockRequest.of("b"))
+          .whenComplete((grant, failure) -> System.out.println(failure.getClass().getSimpleName()));
+      System.out.println("asked");
+      Thread.currentThread().join();
+    }
+  }
+
   /** Holds a key until its input ends. */
   static final class Holder {
     public static void main(String[] arguments) throws Exception {
