@@ -10,10 +10,15 @@ import dev.sidelock.LockFailedException;
 import dev.sidelock.LockLostException;
 import dev.sidelock.spring.CurrentLocks;
 import dev.sidelock.spring.WithLock;
+import dev.sidelock.testing.Await;
+import java.util.List;
+import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionStage;
 import java.util.concurrent.Future;
 import java.util.concurrent.FutureTask;
+import java.util.concurrent.Phaser;
+import java.util.function.Supplier;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.ExtendWith;
 import org.springframework.scheduling.annotation.Async;
@@ -38,6 +43,17 @@ class AsyncTest {
     @WithLock(name = "job", key = "#id")
     void run(int id, Runnable work) {
       work.run();
+    }
+
+    @WithLock(name = "job", key = "#ids")
+    CompletableFuture<String> startAll(
+        List<Integer> ids, Supplier<CompletableFuture<String>> work) {
+      return work.get();
+    }
+
+    @WithLock(name = "job", key = "#ids")
+    Set<String> runAll(List<Integer> ids) {
+      return App.held();
     }
 
     @Async
@@ -101,6 +117,79 @@ class AsyncTest {
   }
 
   @Test
+  void norDoesTheTransactionThatKeepsItsKeyUntilTheFutureHasEnded() {
+    inTransaction(
+        () -> {
+          jobs.run(1, () -> {});
+          jobs.start(1, work);
+
+          assertBusy(() -> jobs.start(1, work));
+          assertBusy(() -> jobs.run(1, () -> {}));
+          work.complete("done");
+          jobs.run(2, () -> {});
+          assertThat(jobs.runAll(List.of(1, 2))).containsExactlyInAnyOrder("job:1", "job:2");
+        });
+  }
+
+  @Test
+  void reenteringOneKeyDoesNotOpenAnotherThatAFutureHas() {
+    jobs.run(
+        1,
+        () -> {
+          jobs.startAll(List.of(1, 2), () -> work);
+
+          assertBusy(() -> jobs.runAll(List.of(1, 2)));
+          assertBusy(() -> jobs.runAll(List.of(2)));
+          work.complete("done");
+          assertThat(jobs.runAll(List.of(1, 2))).hasSize(2);
+        });
+  }
+
+  @Test
+  void aThreadIsNotBusyAgainstItselfAfterStartingAFuture() {
+    jobs.run(
+        2,
+        () -> {
+          jobs.start(1, work);
+
+          jobs.run(3, () -> assertThat(jobs.runAll(List.of(2, 3, 4))).hasSize(3));
+          jobs.startAll(
+              List.of(5),
+              () -> {
+                assertThat(jobs.runAll(List.of(2, 5))).hasSize(2);
+                return work;
+              });
+          assertThat(App.isFree("job:2")).isFalse();
+          assertThat(App.isFree("job:4")).isTrue();
+        });
+    work.complete("done");
+  }
+
+  @Test
+  void aFutureThatEndsTogetherWithTheTransactionReportsNoLoss() {
+    for (int round = 0; round < 300; round++) {
+      CompletableFuture<String> racing = new CompletableFuture<>();
+      Phaser together = new Phaser(2);
+      App.inBackground(
+          () -> {
+            together.arriveAndAwaitAdvance();
+            return racing.complete("done");
+          });
+
+      CompletionStage<String> result =
+          App.bean(TransactionTemplate.class)
+              .execute(
+                  status -> {
+                    CompletionStage<String> started = jobs.start(1, racing);
+                    together.arriveAndAwaitAdvance();
+                    return started;
+                  });
+
+      assertThat(result).succeedsWithin(Await.PATIENCE);
+    }
+  }
+
+  @Test
   void aFailedFutureUnlocks() {
     var result = jobs.start(1, work).toCompletableFuture();
 
@@ -154,5 +243,13 @@ class AsyncTest {
     assertThatIllegalArgumentException()
         .isThrownBy(jobs::undeclared)
         .withMessageContaining("would run unlocked");
+  }
+
+  private static void inTransaction(Runnable work) {
+    App.bean(TransactionTemplate.class).executeWithoutResult(status -> work.run());
+  }
+
+  private static void assertBusy(Runnable call) {
+    assertThatExceptionOfType(LockFailedException.class).isThrownBy(call::run);
   }
 }

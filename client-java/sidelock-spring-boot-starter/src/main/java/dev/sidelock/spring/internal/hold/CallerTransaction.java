@@ -30,7 +30,7 @@ final class CallerTransaction implements TransactionSynchronization {
   @Override
   public void afterCompletion(int status) {
     try {
-      held.leaveThread(status != STATUS_ROLLED_BACK);
+      held.leaveTransaction(status != STATUS_ROLLED_BACK);
     } catch (LockLostException lost) {
       if (status != STATUS_ROLLED_BACK) {
         LogFactory.getLog(Locker.class).error("A lock ended while its transaction committed", lost);

@@ -14,6 +14,7 @@ final class Held {
   private final AtomicInteger uses = new AtomicInteger();
   private final AtomicInteger usesOnThread = new AtomicInteger();
   private volatile boolean failed;
+  private boolean inCall = true;
 
   Held(Grant grant, String owner, ThreadHolds thread, LockMeters meters) {
     this.grant = grant;
@@ -30,6 +31,15 @@ final class Held {
     return owner;
   }
 
+  boolean has(String key) {
+    return grant.tokens().containsKey(key);
+  }
+
+  /** Whether the call that took it has yet to return. Only for its own thread. */
+  boolean isInCall() {
+    return inCall;
+  }
+
   /** A call or a transaction begins to use it, so the thread may re-enter. */
   void enterThread() {
     uses.incrementAndGet();
@@ -37,16 +47,30 @@ final class Held {
     thread.add(this);
   }
 
-  /** A call or a transaction ends; as {@link #leave}. */
-  void leaveThread(boolean succeeded) {
-    leaveThreadOnly();
+  /** As {@link #leave}. */
+  void leaveCall(boolean succeeded) {
+    inCall = false;
+    leaveThread();
     leave(succeeded);
   }
 
-  /** The call's use passes to the future that it returned, which is to {@link #leave}. */
+  /** As {@link #leave}. */
+  void leaveTransaction(boolean succeeded) {
+    leaveThread();
+    leave(succeeded);
+  }
+
+  /** The call's use passes to the future that it returned, which is to {@link #leaveFuture}. */
   void passToFuture() {
-    thread.changeOwner();
-    leaveThreadOnly();
+    inCall = false;
+    thread.addFuture(this);
+    leaveThread();
+  }
+
+  /** As {@link #leave}. */
+  void leaveFuture(boolean succeeded) {
+    thread.removeFuture(this);
+    leave(succeeded);
   }
 
   /**
@@ -54,14 +78,23 @@ final class Held {
    *
    * @throws LockLostException if the lock did not last until now
    */
-  void leave(boolean succeeded) {
+  private void leave(boolean succeeded) {
     if (!succeeded) {
       failed = true;
     }
-    if (uses.decrementAndGet() > 0) {
-      grant.ensureValid();
-      return;
+    try {
+      // Asked while this use still counts, or another thread's release would look like a loss.
+      if (uses.get() > 1) {
+        grant.ensureValid();
+      }
+    } finally {
+      if (uses.decrementAndGet() == 0) {
+        release();
+      }
     }
+  }
+
+  private void release() {
     meters.held(System.nanoTime() - since);
     try {
       if (failed) {
@@ -75,7 +108,7 @@ final class Held {
     }
   }
 
-  private void leaveThreadOnly() {
+  private void leaveThread() {
     if (usesOnThread.decrementAndGet() == 0) {
       thread.remove(this);
     }

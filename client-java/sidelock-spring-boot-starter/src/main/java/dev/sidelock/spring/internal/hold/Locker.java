@@ -9,6 +9,7 @@ import dev.sidelock.LockUnavailableException;
 import dev.sidelock.SidelockClient;
 import dev.sidelock.SidelockException;
 import dev.sidelock.spring.LockBlock.Work;
+import dev.sidelock.spring.internal.hold.ThreadHolds.Part;
 import java.util.concurrent.CancellationException;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionStage;
@@ -51,9 +52,11 @@ public final class Locker {
       return work.call();
     }
     LockMeters meters = meterSource.get().of(wanted.types());
+    ThreadHolds thread = ThreadHolds.current();
+    Part part = thread.firstPart(wanted.keys());
     Held held;
     try {
-      held = acquire(wanted, meters);
+      held = acquire(wanted, thread, part, meters);
     } catch (LockFailedException busy) {
       return switch (wanted.onBusy()) {
         case THROW_EXCEPTION -> throw wanted.refusal().apply(busy);
@@ -65,17 +68,17 @@ public final class Locker {
         }
       };
     }
-    return hold(held, work);
+    return part.keys().size() == wanted.keys().size()
+        ? hold(held, work)
+        : hold(held, () -> call(wanted.without(part.keys()), returnType, work));
   }
 
-  private Held acquire(Wanted wanted, LockMeters meters) {
-    ThreadHolds thread = ThreadHolds.current();
-    String owner = thread.ownerFor(wanted.keys());
-    LockRequest request = wanted.options().apply(LockRequest.of(wanted.keys())).owner(owner);
+  private Held acquire(Wanted wanted, ThreadHolds thread, Part part, LockMeters meters) {
+    LockRequest request = wanted.options().apply(LockRequest.of(part.keys())).owner(part.owner());
     long began = System.nanoTime();
     try {
       Grant grant = client.acquire(request);
-      return new Held(grant, owner, thread, meters);
+      return new Held(grant, part.owner(), thread, meters);
     } catch (SidelockException failure) {
       meters.failed(reason(failure));
       throw failure;
@@ -101,7 +104,7 @@ public final class Locker {
       }
     } catch (Throwable thrown) {
       try {
-        held.leaveThread(false);
+        held.leaveCall(false);
       } catch (LockLostException lost) {
         if (!(thrown instanceof LockLostException || thrown instanceof Error)) {
           lost.addSuppressed(thrown);
@@ -113,7 +116,7 @@ public final class Locker {
     if (result instanceof CompletionStage<?> stage) {
       return follow(held, stage);
     }
-    held.leaveThread(!(result instanceof Future<?> future) || succeeds(future));
+    held.leaveCall(!(result instanceof Future<?> future) || succeeds(future));
     return result;
   }
 
@@ -137,7 +140,7 @@ public final class Locker {
     stage.whenComplete(
         (value, thrown) -> {
           try {
-            held.leave(thrown == null);
+            held.leaveFuture(thrown == null);
             if (thrown == null) {
               released.complete(value);
             } else {

@@ -3,6 +3,7 @@ package dev.sidelock.spring.internal.hold;
 import dev.sidelock.LockFailedException;
 import dev.sidelock.LockRequest;
 import dev.sidelock.spring.OnLockFailure;
+import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Set;
 import java.util.function.UnaryOperator;
@@ -27,5 +28,11 @@ public record Wanted(
       UnaryOperator<LockRequest> options,
       OnLockFailure onBusy) {
     this(keys, types, options, onBusy, UnaryOperator.identity());
+  }
+
+  Wanted without(Set<String> taken) {
+    Set<String> rest = new LinkedHashSet<>(keys);
+    rest.removeAll(taken);
+    return new Wanted(rest, types, options, onBusy, refusal);
   }
 }
