@@ -5,6 +5,9 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatExceptionOfType;
 import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
 
+import ch.qos.logback.classic.Logger;
+import ch.qos.logback.classic.spi.ILoggingEvent;
+import ch.qos.logback.core.read.ListAppender;
 import dev.sidelock.Grant;
 import dev.sidelock.LockFailedException;
 import dev.sidelock.LockLostException;
@@ -14,6 +17,7 @@ import dev.sidelock.spring.WithLock;
 import dev.sidelock.testing.Await;
 import dev.sidelock.testing.Daemon;
 import io.micrometer.core.instrument.MeterRegistry;
+import java.math.BigDecimal;
 import java.time.Duration;
 import java.util.List;
 import java.util.Optional;
@@ -24,11 +28,12 @@ import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.Consumer;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.ExtendWith;
-import org.springframework.boot.test.system.CapturedOutput;
-import org.springframework.boot.test.system.OutputCaptureExtension;
+import org.slf4j.LoggerFactory;
+import org.springframework.expression.spel.SpelCompilerMode;
+import org.springframework.expression.spel.SpelParserConfiguration;
 import org.springframework.stereotype.Component;
 
-@ExtendWith({App.class, OutputCaptureExtension.class})
+@ExtendWith(App.class)
 class WithLockTest {
   @Component("timeouts")
   static class Timeouts {
@@ -64,6 +69,11 @@ class WithLockTest {
         name = "${spring.application.name}",
         keys = {"#from", "@timeouts.or(#to)"})
     Set<String> move(String from, String to) {
+      return App.held();
+    }
+
+    @WithLock(name = "stock", key = "'of_' + #part")
+    Set<String> of(Object part) {
       return App.held();
     }
 
@@ -137,6 +147,28 @@ class WithLockTest {
         .isThrownBy(() -> stock.reserve(List.of(new Line("a", null))));
   }
 
+  /** The tests' spring.properties has SpEL compile an expression once it has run a few times. */
+  @Test
+  void norDoesItWhereTheApplicationCompilesSpel() {
+    assertThat(new SpelParserConfiguration().getCompilerMode())
+        .isEqualTo(SpelCompilerMode.IMMEDIATE);
+    for (int call = 0; call < 5; call++) {
+      assertThat(stock.of("tea")).containsExactly("stock:of_tea");
+    }
+
+    assertThatIllegalArgumentException().isThrownBy(() -> stock.of(null));
+  }
+
+  @Test
+  void aPartFollowsTheRulesOfAWholeKey() {
+    assertThat(stock.of(new BigDecimal("1.00"))).containsExactly("stock:of_1");
+    for (Object part : List.of(new Object(), new Line("a", 1), Set.of(1, 2), new int[] {1})) {
+      assertThatIllegalArgumentException()
+          .isThrownBy(() -> stock.of(part))
+          .withMessageContainingAll("'of_' + #part", "name one of its properties");
+    }
+  }
+
   @Test
   void aFixedLeaseIsADurationAPlaceholderOrSpel() {
     for (Consumer<Runnable> method :
@@ -189,11 +221,17 @@ class WithLockTest {
   }
 
   @Test
-  void continueRunsUnlockedAndIsLoggedAndCounted(CapturedOutput log) {
+  void continueRunsUnlockedAndIsLoggedAndCounted() {
+    ListAppender<ILoggingEvent> log = new ListAppender<>();
+    Logger logger = (Logger) LoggerFactory.getLogger("dev.sidelock.spring");
+    log.start();
+    logger.addAppender(log);
+
     App.whileTaken("job", () -> assertThat(stock.carryOn()).isEmpty());
 
     assertThat(stock.carryOn()).containsExactly("job");
-    assertThat(log).contains("Running without the lock");
+    logger.detachAppender(log);
+    assertThat(log.list).singleElement().asString().contains("Running without the lock");
     assertThat(App.bean(MeterRegistry.class).counter("sidelock.unlocked", "type", "job").count())
         .isOne();
   }

@@ -99,7 +99,8 @@ public final class Keys {
     }
   }
 
-  private static String text(Object value, String source) {
+  /** One value as text, the same for every caller that means that value. */
+  public static String text(Object value, String source) {
     if (value == null) {
       throw new IllegalArgumentException(source + " gives null, which cannot be locked");
     }

@@ -1,5 +1,6 @@
 package dev.sidelock.spring.internal.method;
 
+import dev.sidelock.spring.internal.hold.Keys;
 import java.util.Map;
 import org.springframework.beans.factory.BeanFactory;
 import org.springframework.context.expression.BeanFactoryResolver;
@@ -31,7 +32,7 @@ final class CallContext extends StandardEvaluationContext {
     StandardEvaluationContext shared = new StandardEvaluationContext();
     shared.setBeanResolver(new BeanFactoryResolver(beans));
     shared.setTypeLocator(new StandardTypeLocator(classLoader));
-    shared.setTypeConverter(new NoNullText());
+    shared.setTypeConverter(new KeyText());
     shared.addPropertyAccessor(new MapEntries());
     return shared;
   }
@@ -42,16 +43,30 @@ final class CallContext extends StandardEvaluationContext {
     return position == null ? null : arguments[position];
   }
 
-  /** SpEL would make {@code 'sku:' + null} into {@code sku:null}, one key for every such caller. */
-  private static final class NoNullText extends StandardTypeConverter {
+  /**
+   * Gives the operands of {@code +} the rules of a whole key. SpEL would write an object's address,
+   * a key that excludes nobody.
+   */
+  private static final class KeyText extends StandardTypeConverter {
+    @Override
+    public boolean canConvert(TypeDescriptor source, TypeDescriptor target) {
+      return isOperand(target) || super.canConvert(source, target);
+    }
+
     @Override
     public Object convertValue(Object value, TypeDescriptor source, TypeDescriptor target) {
-      if (value == null
-          && target.getType() == String.class
-          && !(target.getSource() instanceof MethodParameter)) {
-        throw new EvaluationException("a part of it is null");
+      if (!isOperand(target)) {
+        return super.convertValue(value, source, target);
       }
-      return super.convertValue(value, source, target);
+      try {
+        return Keys.text(value, "a part of it");
+      } catch (IllegalArgumentException refused) {
+        throw new EvaluationException(refused.getMessage());
+      }
+    }
+
+    private static boolean isOperand(TypeDescriptor target) {
+      return target.getType() == String.class && !(target.getSource() instanceof MethodParameter);
     }
   }
 

@@ -16,12 +16,18 @@ import org.springframework.context.ApplicationContext;
 import org.springframework.core.DefaultParameterNameDiscoverer;
 import org.springframework.core.ResolvableType;
 import org.springframework.expression.EvaluationException;
-import org.springframework.expression.Expression;
+import org.springframework.expression.spel.SpelCompilerMode;
+import org.springframework.expression.spel.SpelParserConfiguration;
+import org.springframework.expression.spel.standard.SpelExpression;
 import org.springframework.expression.spel.standard.SpelExpressionParser;
 import org.springframework.expression.spel.support.StandardEvaluationContext;
 
 /** Checks and parses an annotation's texts, once, into functions of a call's arguments. */
 final class Expressions {
+  /** Compiled SpEL, which an application may turn on globally, does not convert operands. */
+  private static final SpelExpressionParser PARSER =
+      new SpelExpressionParser(new SpelParserConfiguration(SpelCompilerMode.OFF, null));
+
   private final ApplicationContext context;
   private final StandardEvaluationContext shared;
 
@@ -96,7 +102,8 @@ final class Expressions {
       if (!check.problems().isEmpty()) {
         throw new IllegalArgumentException(written + ": " + check.problems().get(0));
       }
-      Expression parsed = new SpelExpressionParser().parseRaw(text);
+      SpelExpression parsed = PARSER.parseRaw(text);
+      Operand.guardAll(parsed.getAST());
       Map<String, Integer> positions = check.variables();
       String source = written + " on " + method;
       return new Value(

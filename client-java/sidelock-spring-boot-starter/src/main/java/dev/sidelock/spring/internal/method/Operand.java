@@ -1,0 +1,52 @@
+package dev.sidelock.spring.internal.method;
+
+import java.lang.reflect.Field;
+import org.springframework.expression.EvaluationException;
+import org.springframework.expression.TypedValue;
+import org.springframework.expression.spel.ExpressionState;
+import org.springframework.expression.spel.SpelNode;
+import org.springframework.expression.spel.ast.OpPlus;
+import org.springframework.expression.spel.ast.SpelNodeImpl;
+import org.springframework.util.ReflectionUtils;
+
+/**
+ * Refuses a null operand of {@code +}. SpEL makes {@code 'sku:' + null} into {@code sku:null}, one
+ * key for every such caller, and asks no converter first; so this is put into the parsed tree.
+ */
+final class Operand extends SpelNodeImpl {
+  private static final Field CHILDREN = ReflectionUtils.findField(SpelNodeImpl.class, "children");
+
+  static {
+    ReflectionUtils.makeAccessible(CHILDREN);
+  }
+
+  private Operand(SpelNodeImpl operand) {
+    super(operand.getStartPosition(), operand.getEndPosition(), operand);
+  }
+
+  static void guardAll(SpelNode node) {
+    for (int i = 0; i < node.getChildCount(); i++) {
+      guardAll(node.getChild(i));
+    }
+    if (node instanceof OpPlus) {
+      SpelNodeImpl[] operands = (SpelNodeImpl[]) ReflectionUtils.getField(CHILDREN, node);
+      for (int i = 0; i < operands.length; i++) {
+        operands[i] = new Operand(operands[i]);
+      }
+    }
+  }
+
+  @Override
+  public TypedValue getValueInternal(ExpressionState state) {
+    TypedValue value = children[0].getValueInternal(state);
+    if (value.getValue() == null) {
+      throw new EvaluationException(toStringAST() + " is null");
+    }
+    return value;
+  }
+
+  @Override
+  public String toStringAST() {
+    return children[0].toStringAST();
+  }
+}
