@@ -17,9 +17,11 @@ import javax.lang.model.util.Elements;
  * A lock annotation on a method, be it direct, repeated or inside a team's own annotation.
  *
  * @param written the annotation as it stands on the method
+ * @param through the types of the annotations that lead to the lock, its own among them
  * @param values the lock's attributes, after the team's annotation has overridden them
  */
-record LockMirror(AnnotationMirror written, Map<String, AnnotationValue> values) {
+record LockMirror(
+    AnnotationMirror written, List<Element> through, Map<String, AnnotationValue> values) {
   private static final String ALIAS_FOR = "org.springframework.core.annotation.AliasFor";
   private static final Set<String> LOCKS =
       Set.of(
@@ -78,10 +80,11 @@ record LockMirror(AnnotationMirror written, Map<String, AnnotationValue> values)
   }
 
   private record Search(
-      Elements elements, AnnotationMirror written, List<LockMirror> found, Set<String> path) {
+      Elements elements, AnnotationMirror written, List<LockMirror> found, Set<Element> path) {
     void visit(AnnotationMirror annotation, Map<String, AnnotationValue> outer) {
       String name = nameOf(annotation);
-      if (name.startsWith("java.") || !path.add(name)) {
+      Element type = annotation.getAnnotationType().asElement();
+      if (name.startsWith("java.") || !path.add(type)) {
         return;
       }
       Map<String, AnnotationValue> values = new HashMap<>();
@@ -95,11 +98,11 @@ record LockMirror(AnnotationMirror written, Map<String, AnnotationValue> values)
         }
       }
       if (LOCKS.contains(name)) {
-        found.add(new LockMirror(written, values));
+        found.add(new LockMirror(written, List.copyOf(path), values));
       } else {
-        unwrap(annotation.getAnnotationType().asElement()).forEach(meta -> visit(meta, values));
+        unwrap(type).forEach(meta -> visit(meta, values));
       }
-      path.remove(name);
+      path.remove(type);
     }
   }
 }

@@ -3,6 +3,9 @@ package dev.sidelock.processor;
 import dev.sidelock.processor.check.DurationText;
 import dev.sidelock.processor.check.ExpressionCheck;
 import dev.sidelock.processor.check.Parameters;
+import java.lang.annotation.Retention;
+import java.lang.annotation.RetentionPolicy;
+import java.util.HashSet;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Set;
@@ -11,6 +14,8 @@ import javax.annotation.processing.ProcessingEnvironment;
 import javax.annotation.processing.RoundEnvironment;
 import javax.annotation.processing.SupportedAnnotationTypes;
 import javax.lang.model.SourceVersion;
+import javax.lang.model.element.Element;
+import javax.lang.model.element.ElementKind;
 import javax.lang.model.element.ExecutableElement;
 import javax.lang.model.element.TypeElement;
 import javax.lang.model.element.VariableElement;
@@ -27,6 +32,7 @@ public final class LockProcessor extends AbstractProcessor {
   private static final List<String> DURATIONS = List.of("expire", "acquireTimeout", "window");
 
   private final Set<String> sourceTypes = new LinkedHashSet<>();
+  private final Set<Element> unretained = new HashSet<>();
 
   @Override
   public SourceVersion getSupportedSourceVersion() {
@@ -62,8 +68,14 @@ public final class LockProcessor extends AbstractProcessor {
 
   private void checkType(TypeElement type) {
     ElementFilter.typesIn(type.getEnclosedElements()).forEach(this::checkType);
+    if (type.getKind() != ElementKind.ANNOTATION_TYPE) {
+      for (LockMirror lock : LockMirror.on(type, processingEnv.getElementUtils())) {
+        error("a lock annotation on a class locks nothing; put it on the methods", type, lock);
+      }
+    }
     for (ExecutableElement method : ElementFilter.methodsIn(type.getEnclosedElements())) {
       for (LockMirror lock : LockMirror.on(method, processingEnv.getElementUtils())) {
+        checkRetention(method, lock);
         for (String attribute : KEYS) {
           lock.texts(attribute).stream()
               .filter(text -> !text.isBlank())
@@ -86,10 +98,25 @@ public final class LockProcessor extends AbstractProcessor {
             declared.stream().map(parameter -> parameter.getSimpleName().toString()).toList(),
             declared.stream().map(each -> MirrorView.of(processingEnv, each.asType())).toList());
     for (String problem : new ExpressionCheck(text, parameters, bean -> true).problems()) {
-      String message = "%s = \"%s\": %s".formatted(attribute, text, problem);
-      processingEnv
-          .getMessager()
-          .printMessage(Diagnostic.Kind.ERROR, message, method, lock.written());
+      error("%s = \"%s\": %s".formatted(attribute, text, problem), method, lock);
     }
+  }
+
+  /** At the first use, since the annotation may come from a jar that was built unchecked. */
+  private void checkRetention(ExecutableElement method, LockMirror lock) {
+    for (Element annotation : lock.through()) {
+      Retention retention = annotation.getAnnotation(Retention.class);
+      if ((retention == null || retention.value() != RetentionPolicy.RUNTIME)
+          && unretained.add(annotation)) {
+        String message = "@%s locks nothing until it has @Retention(RetentionPolicy.RUNTIME)";
+        error(message.formatted(annotation), method, lock);
+      }
+    }
+  }
+
+  private void error(String message, Element element, LockMirror lock) {
+    processingEnv
+        .getMessager()
+        .printMessage(Diagnostic.Kind.ERROR, message, element, lock.written());
   }
 }

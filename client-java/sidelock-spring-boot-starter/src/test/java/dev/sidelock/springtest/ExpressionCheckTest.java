@@ -36,7 +36,7 @@ class ExpressionCheckTest {
       }
       record Line(long orderId, Outbound outbound) {}
       record Page<T>(T first, T[] all) {}
-      interface Command { String getOrderNo(); }
+      interface Command { String getOrderNo(); long getId(); long getSkuId(); }
       @lombok.Data class Form { private String orderNo; private boolean isFinal; private Line line; }
       @lombok.Value class Ticket { String seat; }
       @lombok.Getter @lombok.experimental.Accessors(prefix = "m") class Legacy extends Form { private int mCount; }
@@ -75,6 +75,9 @@ class ExpressionCheckTest {
           "#any.whatever.goes",
           "#command.orderNo",
           "#command.ofAnImplementation",
+          "#command.pid",
+          "#command.spuId",
+          "#command.orderNos",
           "#form.orderNo",
           "#form.final",
           "#form.line.orderId",
@@ -106,6 +109,7 @@ class ExpressionCheckTest {
           Map.entry("#lines.?[orderId > 0].![order]", "Line has no property order"),
           Map.entry("#page.first.outbond", "did you mean outbound?"),
           Map.entry("'x' + #command.ordreNo", "did you mean orderNo?"),
+          Map.entry("#command.sku_id", "did you mean skuId?"),
           Map.entry("#form.orderNumber", "did you mean orderNo?"),
           Map.entry("#p12", "there is no parameter #p12"),
           Map.entry("#root.args[0]", "there is no parameter #root"),

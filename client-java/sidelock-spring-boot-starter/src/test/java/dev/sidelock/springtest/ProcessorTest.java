@@ -18,9 +18,9 @@ class ProcessorTest {
             folder,
             """
         enum Type implements OrderType { A; public String getCode() { return "a"; } }
-        @Repeatable(Ours.class) @LockOrder(orderType = "") @interface Our { Type orderType(); String fieldId() default ""; }
-        @interface Ours { Our[] value(); }
-        @LockOrder(orderType = "a") @interface Alias {
+        @Retention(RetentionPolicy.RUNTIME) @Repeatable(Ours.class) @LockOrder(orderType = "") @interface Our { Type orderType(); String fieldId() default ""; }
+        @Retention(RetentionPolicy.RUNTIME) @interface Ours { Our[] value(); }
+        @Retention(RetentionPolicy.RUNTIME) @LockOrder(orderType = "a") @interface Alias {
           @org.springframework.core.annotation.AliasFor(annotation = LockOrder.class, attribute = "fieldOrderNo") String value(); }
         interface Service {
           @Our(orderType = Type.A, fieldId = "#id") @Our(orderType = Type.A, fieldId = "#ours") void a(long id);
@@ -36,6 +36,34 @@ class ProcessorTest {
     assertThat(javac.errors())
         .map(error -> error.replaceAll(".* no parameter (#\\w+).*", "$1"))
         .containsExactlyInAnyOrder("#ours", "#alias", "#key", "#keys", "#expire", "#window");
+  }
+
+  @Test
+  void anAnnotationThatWouldLockNothingFailsTheBuild() throws IOException {
+    Javac javac =
+        Javac.compile(
+            folder,
+            """
+        @WithLock @interface Unretained {}
+        @WithLock @Retention(RetentionPolicy.SOURCE) @interface Inner {}
+        @Inner @Retention(RetentionPolicy.RUNTIME) @interface Outer {}
+        @WithLock @Retention(RetentionPolicy.RUNTIME) @interface Sound {}
+        @Sound class Service {
+          @Unretained void a() {}
+          @Unretained void b() {}
+          @Outer void c() {}
+          @Sound void d() {}
+        }
+        """,
+            "-processor",
+            LockProcessor.class.getName());
+
+    assertThat(javac.errors())
+        .satisfiesExactly(
+            error -> assertThat(error).contains("on a class locks nothing"),
+            error ->
+                assertThat(error).contains("@Unretained locks nothing until it has @Retention"),
+            error -> assertThat(error).contains("@Inner locks nothing"));
   }
 
   @Test

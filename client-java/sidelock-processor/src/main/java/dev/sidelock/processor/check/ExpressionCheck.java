@@ -151,7 +151,7 @@ public final class ExpressionCheck {
     boolean subtypeMayHaveIt =
         owner.isAbstract()
             && !(owner.name().startsWith("java.") && owner.element().isPresent())
-            && names.stream().noneMatch(other -> Spelling.distance(name, other) <= 1);
+            && names.stream().noneMatch(other -> Spelling.isSlip(name, other));
     if (!subtypeMayHaveIt && !name.equals("class")) {
       problems.add(owner.name() + " has no property " + name + suggestion(name, "", names));
     }

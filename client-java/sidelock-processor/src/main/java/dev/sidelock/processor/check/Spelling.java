@@ -1,5 +1,6 @@
 package dev.sidelock.processor.check;
 
+import java.util.Arrays;
 import java.util.Collection;
 import java.util.Comparator;
 import java.util.Locale;
@@ -13,8 +14,18 @@ final class Spelling {
     return names.stream().sorted().min(Comparator.comparingInt(name -> distance(typed, name)));
   }
 
+  /**
+   * Whether {@code typed} can hardly be a name of its own. One other letter is no proof, as with
+   * {@code pid} and {@code id}, or {@code spuId} and {@code skuId}; two swapped in a long name are.
+   */
+  static boolean isSlip(String typed, String name) {
+    int distance = distance(typed, name);
+    return distance == 0
+        || distance == 1 && name.length() >= 5 && Arrays.equals(letters(typed), letters(name));
+  }
+
   /** Insertions, deletions, changes and swaps between two names, case and underscores aside. */
-  static int distance(String typed, String name) {
+  private static int distance(String typed, String name) {
     String a = fold(typed);
     String b = fold(name);
     int[][] edits = new int[a.length() + 1][b.length() + 1];
@@ -39,5 +50,9 @@ final class Spelling {
 
   private static String fold(String name) {
     return name.replace("_", "").toLowerCase(Locale.ROOT);
+  }
+
+  private static int[] letters(String name) {
+    return fold(name).chars().sorted().toArray();
   }
 }
