@@ -21,6 +21,7 @@ import java.net.http.HttpResponse;
 import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.Supplier;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.extension.AfterEachCallback;
@@ -44,6 +45,7 @@ final class App implements BeforeAllCallback, AfterEachCallback {
   static SidelockClient rival;
   private static ConfigurableApplicationContext context;
   private static HttpClient http;
+  private static final Set<String> WINDOWS = ConcurrentHashMap.newKeySet();
 
   @EnableAutoConfiguration
   @ComponentScan
@@ -59,6 +61,8 @@ final class App implements BeforeAllCallback, AfterEachCallback {
 
   @Override
   public void afterEach(ExtensionContext test) {
+    WINDOWS.forEach(key -> daemon.cli("release", "--force", key));
+    WINDOWS.clear();
     eventually(
         "the test has left no grant", () -> bean(SidelockClient.class).status().grants() == 0);
   }
@@ -129,6 +133,11 @@ final class App implements BeforeAllCallback, AfterEachCallback {
 
   static Set<String> held() {
     return CurrentLocks.tokens().keySet();
+  }
+
+  /** The keys held now have a window that would outlast the test. */
+  static void endWindowAfterTest() {
+    WINDOWS.addAll(held());
   }
 
   static void awaitLoss(String key) {

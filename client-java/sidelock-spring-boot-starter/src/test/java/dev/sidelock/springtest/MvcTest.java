@@ -55,12 +55,14 @@ class MvcTest {
     @PostMapping("/submit")
     @RepeatLock(window = "5m", errorCode = "order.twice")
     String submit(@RequestBody Map<String, Object> order, HttpServletRequest request) {
+      App.endWindowAfterTest();
       return "submitted";
     }
 
     @PostMapping("/import")
     @RepeatLock(window = "5m")
     String upload(@RequestParam MultipartFile file) throws IOException {
+      App.endWindowAfterTest();
       return new String(file.getBytes(), StandardCharsets.UTF_8);
     }
 

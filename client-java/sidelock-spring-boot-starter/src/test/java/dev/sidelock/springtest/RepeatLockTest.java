@@ -118,7 +118,7 @@ class RepeatLockTest {
                 "lock",
                 new Object()));
 
-    assertThat(checkout.key(cart)).isEqualTo("/orders_DIGEST_127.0.0.1");
+    assertThat(checkout.key(cart)).isEqualTo("/orders_7eb05eff816346b0e969a321bbddea48_127.0.0.1");
   }
 
   @Test
@@ -281,7 +281,7 @@ class RepeatLockTest {
                     () -> {
                       throw new ArithmeticException();
                     }));
-    checkout.once(named("cart-3"), "5m", () -> {});
+    checkout.once(named("cart-3"), "5m", App::endWindowAfterTest);
 
     assertThatExceptionOfType(RepeatedRequestException.class)
         .isThrownBy(() -> checkout.once(named("cart-3"), "5m", () -> {}));

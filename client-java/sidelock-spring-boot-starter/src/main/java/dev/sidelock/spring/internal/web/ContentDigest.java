@@ -117,9 +117,9 @@ final class ContentDigest {
       // Double.toString changed in Java 19.
       token("value", Double.toHexString(((Number) value).doubleValue()));
     } else if (value instanceof Date date) {
-      token("value", date.getTime());
+      token("time", date.getTime());
     } else if (value instanceof Calendar calendar) {
-      token("value", calendar.getTimeInMillis());
+      token("time", calendar.getTimeInMillis());
     } else if (value instanceof TimeZone zone) {
       token("value", zone.getID());
     } else if (value instanceof byte[] bytes) {
