@@ -37,6 +37,9 @@ public @interface LockOrder {
   /** Admits other shared holders, and no exclusive one. */
   boolean shared() default false;
 
+  /** Admits this many holders of each key at once; 0 is a plain lock. */
+  int permits() default 0;
+
   /** A store named in the daemon's config; empty for its default. */
   String store() default "";
 

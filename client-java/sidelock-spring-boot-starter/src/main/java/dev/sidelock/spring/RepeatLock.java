@@ -31,4 +31,7 @@ public @interface RepeatLock {
    * back. A duration, a placeholder or SpEL.
    */
   String window() default "";
+
+  /** A store named in the daemon's config; empty for its default. */
+  String store() default "";
 }

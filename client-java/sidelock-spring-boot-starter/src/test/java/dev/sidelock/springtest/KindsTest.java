@@ -13,6 +13,8 @@ import dev.sidelock.SidelockClient;
 import dev.sidelock.spring.CurrentLocks;
 import dev.sidelock.spring.LockBlock;
 import dev.sidelock.spring.LockOrder;
+import dev.sidelock.spring.RedisKeyNameLock;
+import dev.sidelock.spring.RepeatLock;
 import dev.sidelock.spring.SidelockTemplate;
 import dev.sidelock.spring.WithLock;
 import dev.sidelock.testing.Await;
@@ -28,7 +30,10 @@ import java.util.function.Supplier;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.ExtendWith;
 import org.junit.jupiter.api.io.TempDir;
+import org.springframework.mock.web.MockHttpServletRequest;
 import org.springframework.stereotype.Component;
+import org.springframework.web.context.request.RequestContextHolder;
+import org.springframework.web.context.request.ServletRequestAttributes;
 
 @ExtendWith(App.class)
 class KindsTest {
@@ -46,6 +51,11 @@ class KindsTest {
 
     @WithLock(name = "carrier", permits = 2)
     void callCarrier(Runnable work) {
+      work.run();
+    }
+
+    @LockOrder(orderType = "carrier", fieldId = "#id", permits = 2)
+    void book(long id, Runnable work) {
       work.run();
     }
 
@@ -84,6 +94,16 @@ class KindsTest {
     locks.named("carrier").permits(2).run(() -> assertThat(App.isFree(permit)).isFalse());
 
     assertThat(App.isFree(permit)).isTrue();
+    first.release();
+  }
+
+  @Test
+  void anOrderMayHavePermitsToo() {
+    LockRequest permit = LockRequest.of("carrier:1").permits(2);
+    Grant first = App.rival.acquireAsync(permit).join();
+
+    warehouse.book(1, () -> assertThat(App.isFree(permit)).isFalse());
+
     first.release();
   }
 
@@ -149,6 +169,11 @@ class KindsTest {
       work.run();
     }
 
+    @RepeatLock(concatUserId = false, store = "payments")
+    void bySubmit(RedisKeyNameLock form, Runnable work) {
+      work.run();
+    }
+
     @WithLock(name = "payment", key = "1", store = "${shop.store:payments}")
     void byName(Runnable work) {
       work.run();
@@ -172,6 +197,13 @@ class KindsTest {
                 LockBlock block = app.getBean(SidelockTemplate.class).orderIds("payment", 1);
                 app.getBean(Payments.class).byOrder(isInRedis);
                 app.getBean(Payments.class).byName(isInRedis);
+                RequestContextHolder.setRequestAttributes(
+                    new ServletRequestAttributes(new MockHttpServletRequest()));
+                try {
+                  app.getBean(Payments.class).bySubmit(() -> "payment:1", isInRedis);
+                } finally {
+                  RequestContextHolder.resetRequestAttributes();
+                }
                 block.store("payments").run(isInRedis::run);
                 block.run(() -> assertThat(App.isFree("payment:1")).isTrue());
                 assertThatExceptionOfType(RequestRefusedException.class)

@@ -3,13 +3,30 @@ package dev.sidelock.springtest;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.sidelock.spring.WithLock;
+import dev.sidelock.spring.autoconfigure.SidelockAutoConfiguration;
 import java.nio.file.Path;
+import java.util.Set;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
+import org.aopalliance.intercept.MethodInterceptor;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.ExtendWith;
 import org.junit.jupiter.api.io.TempDir;
+import org.springframework.aop.framework.ProxyFactory;
+import org.springframework.beans.factory.DisposableBean;
+import org.springframework.beans.factory.FactoryBean;
+import org.springframework.beans.factory.InitializingBean;
+import org.springframework.beans.factory.config.BeanPostProcessor;
+import org.springframework.boot.test.context.runner.ApplicationContextRunner;
+import org.springframework.context.annotation.Bean;
 import org.springframework.context.annotation.Lazy;
+import org.springframework.context.annotation.Scope;
+import org.springframework.context.annotation.ScopedProxyMode;
+import org.springframework.core.PriorityOrdered;
+import org.springframework.test.context.ContextConfiguration;
+import org.springframework.test.context.TestContextManager;
+import org.springframework.test.context.bean.override.convention.TestBean;
 
 @ExtendWith(App.class)
 class StartupTest {
@@ -43,6 +60,13 @@ class StartupTest {
     {"@WithLock(expire = \"${unset}\") void run() {}", "unset"},
     {"@WithLock(expire = \"@timeots.order()\") void run() {}", "no bean named timeots"},
     {"@WithLock(shared = true, permits = 2) void run() {}", "not both"},
+    {"@WithLock @jakarta.annotation.PostConstruct void run() {}", "life-cycle method"},
+    {"@WithLock @jakarta.annotation.PreDestroy void run() {}", "life-cycle method"},
+    {"@RepeatLock @org.springframework.scheduling.annotation.Async void run() {}", "@Async"},
+    {
+      "@RepeatLock @org.springframework.scheduling.annotation.Scheduled(fixedRate = 1) void run() {}",
+      "@Scheduled"
+    },
     {"@RepeatLock(failTimes = 0) void run() {}", "failTimes"},
     {"@LockOrder(orderType = \"a\") void run() {}", "needs fieldId or fieldOrderNo"},
     {"@LockOrder(orderType = \" \", fieldId = \"1\") void run() {}", "orderType is empty"},
@@ -72,6 +96,123 @@ class StartupTest {
     }
   }
 
+  static class Initializing implements InitializingBean {
+    @Override
+    @WithLock
+    public void afterPropertiesSet() {}
+  }
+
+  static class Disposable implements DisposableBean {
+    @Override
+    @WithLock
+    public void destroy() {}
+  }
+
+  static class Closing implements AutoCloseable {
+    @Override
+    @WithLock
+    public void close() {}
+  }
+
+  static class Job {
+    @WithLock(name = "job")
+    Set<String> run() {
+      return App.held();
+    }
+  }
+
+  @Test
+  void soIsOneThatSpringCallsWithoutTheProxy() {
+    Stream.of(
+            App.small().withBean(Initializing.class),
+            App.small().withBean(Disposable.class),
+            App.small().withBean(Closing.class),
+            App.small().withBean(Job.class, Job::new, bean -> bean.setInitMethodName("run")),
+            App.small().withBean(Job.class, Job::new, bean -> bean.setDestroyMethodName("run")))
+        .forEach(runner -> assertRefused(runner, "life-cycle method"));
+
+    App.small()
+        .withBean(Closing.class, Closing::new, bean -> bean.setDestroyMethodName(""))
+        .run(app -> assertThat(app).hasNotFailed());
+  }
+
+  static class NeedsJobEarly {
+    @Bean
+    static EarlyProcessor processor(Job job) {
+      return new EarlyProcessor();
+    }
+  }
+
+  static class EarlyProcessor implements BeanPostProcessor, PriorityOrdered {
+    @Override
+    public int getOrder() {
+      return 0;
+    }
+  }
+
+  @Test
+  void aBeanThatGotNoProxyIsRefused() {
+    assertRefused(
+        App.small().withBean(Job.class).withUserConfiguration(NeedsJobEarly.class),
+        "no locking proxy");
+    assertRefused(
+        App.small()
+            .withInitializer(app -> app.getBeanFactory().registerSingleton("job", new Job())),
+        "no locking proxy");
+  }
+
+  @Scope(scopeName = "prototype", proxyMode = ScopedProxyMode.TARGET_CLASS)
+  static class ScopedJob extends Job {}
+
+  @Test
+  void aScopedProxyIsNotMistakenForOne() {
+    App.small()
+        .withUserConfiguration(ScopedJob.class)
+        .run(app -> assertThat(app.getBean(Job.class).run()).containsExactly("job"));
+  }
+
+  @ContextConfiguration(classes = {SidelockAutoConfiguration.class, Job.class})
+  static class UsersTest {
+    @TestBean Job job;
+
+    static Job job() {
+      return new Job();
+    }
+  }
+
+  @Test
+  void norIsTheStandInOfAUsersTest() throws Exception {
+    UsersTest test = new UsersTest();
+    TestContextManager manager = new TestContextManager(UsersTest.class);
+
+    manager.prepareTestInstance(test);
+
+    assertThat(test.job).isExactlyInstanceOf(Job.class);
+    manager.getTestContext().markApplicationContextDirty(null);
+  }
+
+  interface Mapper {
+    @WithLock(key = "#typo")
+    void update(long id);
+  }
+
+  static class MapperFactory implements FactoryBean<Mapper> {
+    @Override
+    public Mapper getObject() {
+      return ProxyFactory.getProxy(Mapper.class, (MethodInterceptor) call -> null);
+    }
+
+    @Override
+    public Class<?> getObjectType() {
+      return Mapper.class;
+    }
+  }
+
+  @Test
+  void whatAFactoryBeanMakesIsCheckedToo() {
+    assertRefused(App.small().withBean(MapperFactory.class), "#typo");
+  }
+
   @Lazy
   static class LazyMistake {
     @WithLock(key = "#typo")
@@ -91,5 +232,9 @@ class StartupTest {
         .withBean("one", LockOrderTest.TransferNumbers.class)
         .withBean("other", LockOrderTest.TransferNumbers.class)
         .run(app -> assertThat(app).getFailure().hasMessageContaining("transfer has two"));
+  }
+
+  private static void assertRefused(ApplicationContextRunner runner, String reason) {
+    runner.run(app -> assertThat(app).getFailure().hasStackTraceContaining(reason));
   }
 }

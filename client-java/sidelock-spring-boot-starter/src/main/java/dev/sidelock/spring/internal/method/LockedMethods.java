@@ -13,8 +13,14 @@ import java.util.concurrent.CompletionStage;
 import java.util.concurrent.Future;
 import java.util.stream.Stream;
 import org.springframework.aop.support.AopUtils;
+import org.springframework.beans.factory.DisposableBean;
+import org.springframework.beans.factory.InitializingBean;
+import org.springframework.beans.factory.annotation.Autowired;
+import org.springframework.beans.factory.annotation.Value;
 import org.springframework.core.ResolvableType;
 import org.springframework.core.annotation.AnnotatedElementUtils;
+import org.springframework.core.annotation.MergedAnnotations;
+import org.springframework.core.annotation.MergedAnnotations.SearchStrategy;
 import org.springframework.scheduling.annotation.Async;
 import org.springframework.util.ClassUtils;
 
@@ -23,6 +29,10 @@ import org.springframework.util.ClassUtils;
  * override. Annotations from all of those places apply, so that none is ever ignored.
  */
 final class LockedMethods {
+  static final String CALLBACK_RUNS_UNLOCKED =
+      "Spring calls a life-cycle method without the proxy, so it would run unlocked;"
+          + " use SidelockTemplate in it";
+
   private static final ClassValue<LockedMethods> OF_CLASS =
       new ClassValue<>() {
         @Override
@@ -30,6 +40,18 @@ final class LockedMethods {
           return new LockedMethods(ClassUtils.getUserClass(type));
         }
       };
+
+  /** Spring calls such a method on the bean itself. By name, as most are optional. */
+  private static final List<String> CALLBACKS =
+      List.of(
+          "jakarta.annotation.PostConstruct",
+          "jakarta.annotation.PreDestroy",
+          "jakarta.annotation.Resource",
+          "jakarta.inject.Inject",
+          "javax.annotation.PostConstruct",
+          "javax.annotation.PreDestroy",
+          Autowired.class.getName(),
+          Value.class.getName());
 
   private final Class<?> type;
   private final Map<Method, List<LockAnnotation>> annotations = new LinkedHashMap<>();
@@ -78,6 +100,9 @@ final class LockedMethods {
       throw new IllegalArgumentException(
           "a proxy cannot intercept a package-private method from another package");
     }
+    if (isCallback(method)) {
+      throw new IllegalArgumentException(CALLBACK_RUNS_UNLOCKED);
+    }
     if (Stream.of(method.getParameterTypes())
         .anyMatch(parameter -> parameter.getName().equals("kotlin.coroutines.Continuation"))) {
       throw new IllegalArgumentException("a suspend function would resume unlocked");
@@ -96,7 +121,18 @@ final class LockedMethods {
     }
   }
 
-  private boolean isAsync(Method method) {
+  private boolean isCallback(Method method) {
+    MergedAnnotations marks = MergedAnnotations.from(method, SearchStrategy.TYPE_HIERARCHY);
+    return CALLBACKS.stream().anyMatch(marks::isPresent)
+        || implementsMethodOf(InitializingBean.class, method)
+        || implementsMethodOf(DisposableBean.class, method);
+  }
+
+  private boolean implementsMethodOf(Class<?> callback, Method method) {
+    return callback.isAssignableFrom(type) && ClassUtils.hasMethod(callback, method);
+  }
+
+  boolean isAsync(Method method) {
     return AnnotatedElementUtils.hasAnnotation(method, Async.class)
         || AnnotatedElementUtils.hasAnnotation(type, Async.class);
   }

@@ -21,6 +21,9 @@ import java.util.function.Function;
 import java.util.function.Supplier;
 import java.util.function.UnaryOperator;
 import org.springframework.context.ApplicationContext;
+import org.springframework.core.annotation.MergedAnnotations;
+import org.springframework.core.annotation.MergedAnnotations.SearchStrategy;
+import org.springframework.scheduling.annotation.Scheduled;
 import org.springframework.util.Assert;
 import org.springframework.util.ClassUtils;
 
@@ -51,6 +54,10 @@ final class Planner {
           bean.annotations().get(method).stream()
               .map(annotation -> expressions.of(annotation, method, bean.type()))
               .toList();
+      Assert.isTrue(
+          only(RepeatLock.class, all).isEmpty() || !bean.isAsync(method) && !isScheduled(method),
+          "@RepeatLock needs the thread of an HTTP request, which an @Async or @Scheduled method"
+              + " does not run on; put it on the caller, or use @WithLock");
       List<Step> steps = new ArrayList<>();
       only(RepeatLock.class, all).forEach(texts -> steps.add(repeat(texts)));
       if (!only(LockOrder.class, all).isEmpty()) {
@@ -82,11 +89,12 @@ final class Planner {
       }
       Assert.isTrue(fields.size() > before, "@LockOrder needs fieldId or fieldOrderNo");
       orderTypes.add(type);
-      kinds.add(kind(texts, 0));
+      kinds.add(kind(texts));
       seconds = Math.max(seconds, texts.annotation().number("waitTime"));
     }
     Assert.isTrue(
-        kinds.size() == 1, "its orders are one request, so fair, shared and store must agree");
+        kinds.size() == 1,
+        "its orders are one request, so fair, shared, permits and store must agree");
     Kind kind = kinds.iterator().next();
     List<String> types = List.copyOf(orderTypes);
     Duration wait = Duration.ofSeconds(seconds);
@@ -104,7 +112,7 @@ final class Planner {
     List<String> types = List.of(name);
     List<Value> values = new ArrayList<>(texts.values("key"));
     values.addAll(texts.values("keys"));
-    Kind kind = kind(texts, Math.toIntExact(annotation.number("permits")));
+    Kind kind = kind(texts);
     var expire = texts.duration("expire", SHORTEST_LEASE);
     var timeout = texts.duration("acquireTimeout", Duration.ZERO);
     OnLockFailure onBusy = annotation.get("onLockFailure", OnLockFailure.class);
@@ -129,6 +137,7 @@ final class Planner {
     long failTimes = annotation.number("failTimes");
     Assert.isTrue(failTimes != 0, "failTimes is a lease of 1 second or more, or -1 to renew");
     Duration wait = Duration.ofSeconds(Math.max(0, annotation.number("waitTime")));
+    Kind kind = new Kind(false, false, 0, texts.plain("store").strip());
     var window = texts.duration("window", Duration.ZERO);
     String name = methodName(annotation);
     List<String> types = List.of(name);
@@ -138,7 +147,9 @@ final class Planner {
       UnaryOperator<LockRequest> options =
           plain -> {
             LockRequest request =
-                plain.waitFor(wait).keep(window.apply(arguments).orElse(Duration.ZERO));
+                kind.applyTo(plain)
+                    .waitFor(wait)
+                    .keep(window.apply(arguments).orElse(Duration.ZERO));
             return failTimes > 0 ? request.lease(Duration.ofSeconds(failTimes)) : request;
           };
       Set<String> key = Set.of(submits.key(arguments));
@@ -146,10 +157,17 @@ final class Planner {
     };
   }
 
-  private static Kind kind(Texts texts, int permits) {
+  private static Kind kind(Texts texts) {
     LockAnnotation annotation = texts.annotation();
     return new Kind(
-        annotation.flag("fair"), annotation.flag("shared"), permits, texts.plain("store").strip());
+        annotation.flag("fair"),
+        annotation.flag("shared"),
+        Math.toIntExact(annotation.number("permits")),
+        texts.plain("store").strip());
+  }
+
+  private static boolean isScheduled(Method method) {
+    return MergedAnnotations.from(method, SearchStrategy.TYPE_HIERARCHY).isPresent(Scheduled.class);
   }
 
   private static String methodName(LockAnnotation annotation) {
