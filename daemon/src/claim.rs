@@ -55,6 +55,12 @@ pub enum Event {
         claim: ClaimId,
         holder: String,
     },
+    /// The claim waits on, but its part of the store does not answer. Until the next `Blocked`,
+    /// nobody knows whether the key is held.
+    Doubted {
+        claim: ClaimId,
+        why: String,
+    },
     /// The claim is over. Whatever it may have left in the store, the store undoes by itself.
     Failed {
         claim: ClaimId,

@@ -132,7 +132,7 @@ impl Table {
         };
         let progress = self.waiters[id].progress();
         if let Some((_, known)) = progress.blocked.as_mut().filter(|(known, _)| *known == part) {
-            *known = holder;
+            *known = Ok(holder);
             return;
         }
         progress.unanswered -= 1;
@@ -142,7 +142,7 @@ impl Table {
         let waiter = &mut self.waiters[id];
         let overdue = waiter.deadline <= self.now;
         let progress = waiter.progress();
-        progress.blocked = Some((part, holder));
+        progress.blocked = Some((part, Ok(holder)));
         if part > 0 {
             let until = self.now + progress.patience;
             progress.patient_until = Some(until);
@@ -153,6 +153,15 @@ impl Table {
         self.agenda.untangle.push_back(id);
         if overdue {
             self.agenda.overdue.push_back(id);
+        }
+    }
+
+    pub(super) fn doubted(&mut self, claim: ClaimId, why: String) {
+        if let Some(&Claim { user: User::Waiter { id, .. }, confirmed: false, .. }) =
+            self.claims.get(&claim)
+            && let Some((_, holder)) = &mut self.waiters[id].progress().blocked
+        {
+            *holder = Err(why);
         }
     }
 

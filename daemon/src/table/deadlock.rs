@@ -56,7 +56,7 @@ impl Table {
     fn waiting_on(&self, owner: &OwnerName, request: GrantId) -> BTreeSet<GrantId> {
         let mut found = BTreeSet::new();
         let mut seen_owners = BTreeSet::from([owner]);
-        // On each line, everyone who queues after this arrival number has been found.
+        // On each line, everyone who queues with this arrival number or later has been found.
         let mut searched: BTreeMap<LockName, GrantId> = BTreeMap::new();
         let mut owners = vec![owner];
         let mut requests = vec![request];
@@ -69,7 +69,8 @@ impl Table {
                 let waiter = &self.waiters[id];
                 owners
                     .extend(waiter.origin.owner.iter().filter(|&owner| seen_owners.insert(owner)));
-                let from = if matches!(waiter.stage, Stage::Claiming(_)) { GrantId(0) } else { id };
+                let is_claiming = matches!(waiter.stage, Stage::Claiming(_));
+                let from = GrantId(if is_claiming { 0 } else { id.0 + 1 });
                 for lock in waiter.locks() {
                     let line = &self.lines[&lock];
                     let until = searched.entry(lock).or_insert(GrantId(u64::MAX));

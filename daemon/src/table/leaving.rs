@@ -13,7 +13,8 @@ impl Table {
     }
 
     pub(super) fn close(&mut self, connection: ConnectionId) {
-        for id in self.drop_waits(connection) {
+        // Inner grants first, or each of many re-entries would search through the others.
+        for id in self.drop_waits(connection).into_iter().rev() {
             self.end_grant(id, false);
         }
         self.connections.remove(&connection);

@@ -21,7 +21,11 @@ pub struct Line {
 
 impl Line {
     pub fn is_empty(&self) -> bool {
-        self.held.ids.is_empty() && self.claiming.ids.is_empty() && self.queue.is_empty()
+        self.population() == 0
+    }
+
+    pub fn population(&self) -> usize {
+        self.held.len() + self.claiming.len() + self.queue.len()
     }
 
     pub fn waiters(&self) -> impl Iterator<Item = GrantId> {

@@ -230,6 +230,7 @@ impl Table {
                 self.claimed(claim, stamp, proof, expires);
             }
             Event::Blocked { claim, holder } => self.blocked(claim, holder),
+            Event::Doubted { claim, why } => self.doubted(claim, why),
             Event::Failed { claim, refusal } => self.claim_failed(claim, refusal),
             Event::Lost { claim } => {
                 self.claim_failed(claim, ErrorKind::Unavailable.because("the store dropped a key"));

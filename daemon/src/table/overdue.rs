@@ -22,8 +22,11 @@ fn busy(key: &Key, holder: String, message: String) -> Verdict {
     Verdict::Refuse(refusal)
 }
 
-fn held_elsewhere(key: &Key, holder: &str) -> Verdict {
-    busy(key, holder.into(), format!("{key} is held by {holder}"))
+fn held_elsewhere(key: &Key, holder: &Result<String, String>) -> Verdict {
+    match holder {
+        Ok(holder) => busy(key, holder.clone(), format!("{key} is held by {holder}")),
+        Err(why) => Verdict::Refuse(ErrorKind::Unavailable.because(why)),
+    }
 }
 
 impl Table {

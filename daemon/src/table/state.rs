@@ -101,8 +101,8 @@ pub enum Stage {
 pub struct Progress {
     /// Claims that the store has not answered yet.
     pub unanswered: usize,
-    /// The one part that waits in the store, and who has its key.
-    pub blocked: Option<(usize, String)>,
+    /// The one part that waits in the store, and who has its key or why the store cannot tell.
+    pub blocked: Option<(usize, Result<String, String>)>,
     /// No part from here on has a claim.
     pub reach: usize,
     pub patience: Duration,

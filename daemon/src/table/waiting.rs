@@ -112,7 +112,10 @@ impl Table {
             }
         }
         if let Some(waiter) = self.waiters.get(&id) {
-            if waiter.fair || matches!(waiter.stage, Stage::Queued { .. }) {
+            let has_company = |lock| self.lines[&lock].population() > 1;
+            if matches!(waiter.stage, Stage::Queued { .. })
+                || waiter.fair && waiter.locks().any(has_company)
+            {
                 self.agenda.untangle.push_back(id);
             }
             if waiter.deadline <= self.now {

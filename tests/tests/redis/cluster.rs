@@ -117,8 +117,11 @@ fn a_lock_and_its_waiter_survive(cluster: &mut RedisCluster, change: fn(&mut Red
 }
 
 fn a_dead_shard_costs_only_its_own_keys(cluster: &mut RedisCluster) {
-    let daemon = daemon(&cluster.url(), LONG);
-    let (mut wire, dead) = (daemon.wire(), cluster.shard("a"));
+    let [daemon, other] = [(); 2].map(|()| daemon(&cluster.url(), LONG));
+    let (mut wire, mut holder, dead) = (daemon.wire(), other.wire(), cluster.shard("a"));
+    hold_eventually(&mut holder, &["{a}held"]);
+    wire.send(wait_for("{a}held", json!({})));
+    refusal(wire.try_keys(&["{a}held"]), "busy");
     let keys = numbered(20);
     let elsewhere = keys.iter().find(|key| cluster.shard(key) != dead).unwrap();
 
@@ -127,6 +130,10 @@ fn a_dead_shard_costs_only_its_own_keys(cluster: &mut RedisCluster) {
     let asked = wire.send(wait_for("a", json!({})));
     ok(wire.try_keys(&[elsewhere]));
     refusal(wire.reply(asked), "unavailable");
+    eventually("a try behind the waiter is no longer told of a holder", || {
+        wire.try_keys(&["{a}held"])["error"] == "unavailable"
+    });
+    assert_eq!(wire.status()["waiting"], 1);
     let status = store_status(&daemon);
     assert_eq!(status["up"], true);
     assert!(status["warnings"].to_string().contains(&cluster.masters[dead].port.to_string()));

@@ -55,7 +55,8 @@ impl Address {
         if rest.contains("://") || user_info.contains("://") {
             return Err(malformed("has more than one scheme"));
         }
-        if rest.contains(['?', '#']) {
+        // An `@` in an option would make the end of a password pass for the host.
+        if rest.contains(['?', '#']) || user_info.contains("password=") {
             return Err(malformed("takes no options"));
         }
         let (hosts, root) = rest.split_at(rest.find('/').unwrap_or(rest.len()));

@@ -1,6 +1,6 @@
 //! The names of what is stored in Redis. The scripts in `lua/` say what is stored under them.
 
-use std::{borrow::Cow, sync::LazyLock};
+use std::{borrow::Cow, ops::Range, sync::LazyLock};
 
 use sidelock_protocol::Mode;
 
@@ -10,6 +10,20 @@ const CHANNEL: &str = "redisson_lock__channel:";
 
 /// The part of a claim's field that only its daemon and its holder know.
 pub type Secret = [u8; 16];
+
+/// Tells one claim's field from every other.
+#[derive(Clone, Copy)]
+pub struct Mark {
+    pub secret: Secret,
+    /// Changes when the claim is resumed, so that a late release of the earlier one does nothing.
+    turn: [u8; 4],
+}
+
+impl Mark {
+    pub fn new(secret: Secret) -> Self {
+        Self { secret, turn: rand::random() }
+    }
+}
 
 /// For each slot, the first number that hashes to it.
 static TAGS: LazyLock<Vec<u32>> = LazyLock::new(|| {
@@ -72,20 +86,21 @@ pub fn mode(mode: Mode) -> Cow<'static, str> {
     }
 }
 
-/// Writes the fields of this run of the daemon: `secret:run:host`.
+/// Writes this host's fields: `secret:turn:host`.
 pub struct Fields(Vec<u8>);
 
 impl Fields {
-    const SECRET_DIGITS: usize = 2 * size_of::<Secret>();
+    const SECRET: Range<usize> = 0..32;
+    const TURN: Range<usize> = 33..41;
 
     pub fn new(host: &str) -> Self {
-        let (secret, run) = ("0".repeat(Self::SECRET_DIGITS), rand::random::<u32>());
-        Self(format!("{secret}:{run:08x}:{host}").into())
+        Self(format!("{:032}:{:08}:{host}", 0, 0).into())
     }
 
-    pub fn of(&mut self, secret: &Secret) -> &[u8] {
-        hex::encode_to_slice(secret, &mut self.0[..Self::SECRET_DIGITS])
-            .expect("two digits a byte");
+    pub fn of(&mut self, mark: &Mark) -> &[u8] {
+        for (bytes, digits) in [(&mark.secret[..], Self::SECRET), (&mark.turn, Self::TURN)] {
+            hex::encode_to_slice(bytes, &mut self.0[digits]).expect("two digits a byte");
+        }
         &self.0
     }
 }

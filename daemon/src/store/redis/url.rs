@@ -55,6 +55,10 @@ impl RedisUrl {
         let scheme = scheme.to_ascii_lowercase();
         // The last `@`, so that a password works as it is typed, with `@`, `/` or `?` in it.
         let (user, rest) = rest.rsplit_once('@').unwrap_or(("", rest));
+        if user.split_once('?').is_some_and(|(_, options)| options.contains("password=")) {
+            // Or the end of that password would pass for the host, and be logged.
+            return Err(wrong("in a URL's options, write `@` as %40"));
+        }
         let (username, password) = user.split_once(':').unwrap_or(("", user));
         let (rest, options) = rest.split_once('?').unwrap_or((rest, ""));
         let (hosts, path) = rest.split_once('/').unwrap_or((rest, ""));
@@ -191,6 +195,7 @@ mod tests {
             ("redis://:secret@", "host"),
             ("redis://a/secret", "database"),
             ("redis://a?password=secret", "options"),
+            ("redis+sentinel://a/main?sentinel_password=top@secret", "%40"),
             ("redis://:secret%ff@a", "%25"),
             ("redis://:secret@a,b", "several hosts"),
             ("redis+sentinel://:secret@a", "name the master"),

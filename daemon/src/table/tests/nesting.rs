@@ -60,6 +60,22 @@ fn an_owner_passes_a_batch_that_waits_for_it() {
 }
 
 #[test]
+fn an_owner_passes_nobody_who_does_not_wait_for_it() {
+    let mut host = Host::new();
+    let client = host.connect();
+    host.hold(client, "other", json!({"owner": "t1"}));
+    let reader = host.hold(client, "a", json!({"mode": "shared"}));
+    let writer = host.acquire(client, &["a"], json!({}));
+
+    host.acquire(client, &["a"], json!({"owner": "t1", "mode": "shared"}));
+
+    assert_eq!(host.store_commands(), NO_COMMANDS);
+    host.release(client, &reader);
+    host.store_grants("a");
+    host.granted(writer);
+}
+
+#[test]
 fn a_reader_cannot_upgrade() {
     let mut host = Host::new();
     let client = host.connect();

@@ -62,6 +62,7 @@ pub const ACROSS_HOSTS: &[Case] = cases![
     queueing::a_dead_waiter_leaves_within_a_lease,
     resuming::a_claim_passes_from_daemon_to_daemon_ahead_of_its_waiters,
     resuming::a_late_release_from_the_earlier_daemon_does_nothing,
+    resuming::a_resume_that_follows_a_release_of_its_claim_is_lost_or_holds,
     resuming::a_claim_that_has_ended_does_not_resume,
     resuming::a_resume_keeps_trying_for_one_lease,
     resuming::a_stopping_store_finishes_its_releases_and_leaves_the_rest,

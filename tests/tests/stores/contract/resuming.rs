@@ -1,6 +1,6 @@
 //! A later daemon takes a claim over.
 
-use sidelock::claim::{Command, Proof};
+use sidelock::claim::{Command, Event, Proof};
 use sidelock_protocol::{Mode::Exclusive, Moment, Scope};
 use sidelock_tests::Fault;
 
@@ -63,6 +63,29 @@ pub fn a_late_release_from_the_earlier_daemon_does_nothing(site: &Site) {
 
     other.finds_busy(&key);
     assert!(!new.release(resumed.claim));
+}
+
+pub fn a_resume_that_follows_a_release_of_its_claim_is_lost_or_holds(site: &Site) {
+    let [old, new, other] = site.hosts();
+    for is_confirmed in [false, true] {
+        let key = site.key(&is_confirmed.to_string());
+        let proof = old.hold(&key).proof;
+        let first = new.resume(&key, Exclusive, &proof);
+        if is_confirmed {
+            new.claimed(first);
+        }
+
+        new.command(Command::Release { claim: first });
+        let second = new.resume(&key, Exclusive, &proof);
+
+        match new.next(second) {
+            Event::Claimed { .. } => {
+                other.finds_busy(&key);
+                assert!(!new.release(second));
+            }
+            answer => assert_eq!(answer, Event::Lost { claim: second }),
+        }
+    }
 }
 
 pub fn a_claim_that_has_ended_does_not_resume(site: &Site) {

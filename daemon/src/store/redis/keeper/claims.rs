@@ -11,12 +11,12 @@ use super::{
 };
 use crate::{
     claim::{ClaimId, Command, Event},
-    store::redis::layout::Secret,
+    store::redis::layout::{Mark, Secret},
 };
 
 pub struct Claim {
     pub key: Key,
-    pub secret: Secret,
+    pub mark: Mark,
     pub mode: Mode,
     pub stage: Stage,
     /// When the present stage has gone on too long without an answer.
@@ -80,18 +80,19 @@ impl Keeper {
                     (true, false) => Patience::Wait,
                     (true, true) => Patience::Fair,
                 };
-                let (stage, secret) = (Stage::Asking { patience, sent: false }, rand::random());
-                let deadline = self.now + TIMEOUT;
-                self.claims.insert(id, Claim { key, secret, mode, stage, deadline, keep_until });
+                let stage = Stage::Asking { patience, sent: false };
+                let (mark, deadline) = (Mark::new(rand::random()), self.now + TIMEOUT);
+                self.claims.insert(id, Claim { key, mark, mode, stage, deadline, keep_until });
                 self.enqueue(Step::new(id, Verb::Claim));
             }
             Command::Resume { claim: id, key, mode, proof } => {
                 let Ok(secret) = proof[..].try_into() else {
                     return self.outlet.send(Event::Lost { claim: id });
                 };
+                let mark = self.adopt(&key, secret).unwrap_or_else(|| Mark::new(secret));
                 let stage = Stage::Resuming { wanted: true };
                 let deadline = self.now + self.terms.lease;
-                self.claims.insert(id, Claim { key, secret, mode, stage, deadline, keep_until });
+                self.claims.insert(id, Claim { key, mark, mode, stage, deadline, keep_until });
                 self.enqueue(Step::new(id, Verb::Resume));
             }
             Command::Keep { claim: id, until } => {
@@ -105,6 +106,18 @@ impl Keeper {
             }
             Command::Release { claim: id } => self.release(id, true),
         }
+    }
+
+    /// Takes the place of an earlier resume of the same claim that was called off, which would go on
+    /// to release it.
+    fn adopt(&mut self, key: &Key, secret: Secret) -> Option<Mark> {
+        self.late_releases.get(key)?;
+        let (&id, _) = self.claims.iter().find(|(_, claim)| {
+            matches!(claim.stage, Stage::Resuming { wanted: false })
+                && (&claim.key, claim.mark.secret) == (key, secret)
+        })?;
+        self.count_late_release(key.clone(), -1);
+        Some(self.claims.remove(&id)?.mark)
     }
 
     pub(super) fn renew_all(&mut self) {
@@ -136,7 +149,7 @@ impl Keeper {
             self.undo(id);
             return self.count_late_release(key, -1);
         }
-        let (proof, expires) = (claim.secret.into(), sent + self.terms.lease);
+        let (proof, expires) = (claim.mark.secret.into(), sent + self.terms.lease);
         self.outlet.send(Event::Claimed { claim: id, stamp, proof, expires });
         if renewing {
             self.enqueue(Step::new(id, Verb::Renew));

@@ -213,6 +213,11 @@ impl Keeper {
             Stage::Asking { .. } | Stage::Waiting(_) if overdue || hopeless => {
                 self.fail(step.id, ErrorKind::Unavailable.because(why));
             }
+            Stage::Waiting(place) => {
+                if place.falls_into_doubt(self.now) {
+                    self.outlet.send(Event::Doubted { claim: step.id, why: why.into() });
+                }
+            }
             Stage::Resuming { .. } if overdue => self.forget(step.id, false),
             Stage::Releasing(release) if overdue || hopeless => {
                 if std::mem::take(&mut release.owed) {

@@ -85,10 +85,10 @@ impl Packer {
         command.arg(&self.lease_ms).arg(on_cluster).arg(releases).arg(verb.unwrap_or_default());
         let (quick, others) = claims.split_at(if verb.is_some() { claims.len() } else { releases });
         for claim in quick {
-            command.arg(self.fields.of(&claim.secret));
+            command.arg(self.fields.of(&claim.mark));
         }
         for claim in others {
-            command.arg(word(claim)).arg(self.fields.of(&claim.secret));
+            command.arg(word(claim)).arg(self.fields.of(&claim.mark));
             command.arg(&*layout::mode(claim.mode));
             if word(claim) == "release" {
                 command.arg(layout::queue(claim.key.as_str()));
@@ -106,7 +106,7 @@ impl Packer {
     pub fn renewals(&mut self, claims: &[&Claim], now: Moment) {
         self.keys(claims);
         for claim in claims {
-            self.command.arg(self.fields.of(&claim.secret));
+            self.command.arg(self.fields.of(&claim.mark));
             match claim.keep_until.since(now) {
                 kept if kept > self.lease => self.command.arg(millis(kept)),
                 _ => self.command.arg(&self.lease_ms),
@@ -118,7 +118,7 @@ impl Packer {
         self.keys(claims);
         self.command.arg(&self.lease_ms);
         for claim in claims {
-            self.command.arg(self.fields.of(&claim.secret)).arg(&*layout::mode(claim.mode));
+            self.command.arg(self.fields.of(&claim.mark)).arg(&*layout::mode(claim.mode));
         }
     }
 }

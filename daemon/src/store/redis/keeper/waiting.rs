@@ -3,7 +3,7 @@
 //! A wake-up moves only this host's first claim on the key, so its cost does not grow with the
 //! queue. Every claim also polls, which keeps its place alive and makes up for a lost wake-up.
 
-use std::{cmp::Reverse, time::Duration};
+use std::{cmp::Reverse, mem, time::Duration};
 
 use sidelock_protocol::{Mode, Moment};
 
@@ -26,6 +26,17 @@ pub struct Place {
     holder: String,
     /// `None` while a step is on its way.
     poll_at: Option<Moment>,
+    /// When the last step set out.
+    asked: Moment,
+    is_doubted: bool,
+}
+
+impl Place {
+    /// True once for each time that a step goes unanswered for too long.
+    pub fn falls_into_doubt(&mut self, now: Moment) -> bool {
+        let is_overdue = self.poll_at.is_none() && self.asked + TIMEOUT <= now;
+        is_overdue && !mem::replace(&mut self.is_doubted, true)
+    }
 }
 
 impl Claim {
@@ -58,16 +69,20 @@ impl Keeper {
             }
             &mut Stage::Asking { patience, .. } => {
                 self.outlet.send(Event::Blocked { claim: id, holder: holder.clone() });
-                let place = Place { patience, arrival, holder, poll_at: None };
+                let (poll_at, asked) = (None, self.now);
+                let place = Place { patience, arrival, holder, poll_at, asked, is_doubted: false };
                 claim.stage = Stage::Waiting(Box::new(place));
                 (patience, arrival)
             }
             Stage::Waiting(place) => {
-                if obstacle.is_holder() && place.holder != holder {
+                place.asked = self.now;
+                if mem::take(&mut place.is_doubted)
+                    || obstacle.is_holder() && place.holder != holder
+                {
                     place.holder = holder.clone();
                     self.outlet.send(Event::Blocked { claim: id, holder });
                 }
-                (place.patience, std::mem::replace(&mut place.arrival, arrival))
+                (place.patience, mem::replace(&mut place.arrival, arrival))
             }
             _ => return,
         };
@@ -107,6 +122,7 @@ impl Keeper {
         if let Some(Claim { stage: Stage::Waiting(place), .. }) = self.claims.get_mut(&id)
             && place.poll_at.take_if(|planned| *planned == due).is_some()
         {
+            place.asked = self.now;
             self.enqueue(Step::new(id, Verb::Claim));
         }
     }

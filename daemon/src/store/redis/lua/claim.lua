@@ -58,13 +58,24 @@ local function permits_of(mode)
   return tonumber(string.match(mode, '^sidelock:permits:(%d+)$'))
 end
 
+-- A survey reads every holder, so a full key gets one for the whole batch.
+local full = {}
+
 -- How many claims of this mode the holders have room for. If none, who they are.
 local function room_for(key, mode)
   if mode == SHARED and on_field('HGET', key, 'mode') == SHARED then
     return LOOKAHEAD
   end
-  local kind, holders, ttls, held = survey(key)
   local permits = permits_of(mode)
+  if permits and on_field('HGET', key, 'mode') == mode then
+    local room = permits - (call('HLEN', key) - 1)
+    if room > 0 then
+      return room
+    elseif full[key] then
+      return 0, unpack(full[key])
+    end
+  end
+  local kind, holders, ttls, held = survey(key)
   if not kind then
     return mode == SHARED and LOOKAHEAD or permits or 1
   elseif permits and held == mode and #holders < permits then
@@ -76,6 +87,7 @@ local function room_for(key, mode)
   for _, ttl in ipairs(ttls) do
     soonest = math.min(soonest, ttl)
   end
+  full[key] = { kind, holders[1], soonest }
   return 0, kind, holders[1], soonest
 end
 

@@ -1,4 +1,4 @@
--- Moves claims to the fields of a new run of their daemon, and renews them. Safe to run twice.
+-- Moves claims to new fields, and renews them. Safe to run twice.
 --
 -- KEYS  the keys
 -- ARGV  the lease; then for each key the new field, which starts with the claim's secret, and the mode

@@ -23,6 +23,26 @@ const FIRST_HEARING: Duration = Duration::from_millis(500);
 /// The master's epoch and address.
 type Opinion = Result<(u64, Address), String>;
 
+struct Panel {
+    opinions: Vec<Option<Opinion>>,
+    /// Outlasts the Sentinels that named it, or their silence would bring the old master back.
+    newest: Option<(u64, Address)>,
+}
+
+impl Panel {
+    fn verdict(&mut self) -> Option<Result<Address, String>> {
+        let answers = self.opinions.iter().flatten().flatten();
+        let Some(heard) = answers.clone().max_by_key(|(epoch, _)| epoch) else {
+            let why = self.opinions[0].clone()?.err()?;
+            return (!self.opinions.contains(&None)).then_some(Err(why));
+        };
+        // Epochs start again when the Sentinels are set up anew.
+        let all_answer = answers.count() == self.opinions.len();
+        self.newest.take_if(|(epoch, _)| all_answer || *epoch <= heard.0);
+        Some(Ok(self.newest.get_or_insert_with(|| heard.clone()).1.clone()))
+    }
+}
+
 pub async fn follow(sentinels: Vec<Address>, master: String, network: Network) {
     let (sender, mut heard) = mpsc::unbounded_channel();
     let listeners = sentinels.iter().enumerate().map(|(index, address)| {
@@ -38,28 +58,23 @@ pub async fn follow(sentinels: Vec<Address>, master: String, network: Network) {
         }
     });
     let judge = async {
-        let mut opinions: Vec<Option<Opinion>> = vec![None; sentinels.len()];
+        let mut panel = Panel { opinions: vec![None; sentinels.len()], newest: None };
         let all_heard = async {
-            while opinions.contains(&None)
+            while panel.opinions.contains(&None)
                 && let Some((index, opinion)) = heard.recv().await
             {
-                opinions[index] = Some(opinion);
+                panel.opinions[index] = Some(opinion);
             }
         };
         let _ = timeout(FIRST_HEARING, all_heard).await;
         loop {
-            let newest = opinions.iter().flatten().flatten().max_by_key(|(epoch, _)| epoch);
-            if let Some((_, address)) = newest {
-                network.report(Report::Masters(Ok(sole_master(address.clone()))));
-            } else if let Some(Err(why)) = &opinions[0]
-                && !opinions.contains(&None)
-            {
-                network.report(Report::Masters(Err(why.clone())));
+            if let Some(verdict) = panel.verdict() {
+                network.report(Report::Masters(verdict.map(sole_master)));
             }
             let Some((index, opinion)) = heard.recv().await else {
                 return;
             };
-            opinions[index] = Some(opinion);
+            panel.opinions[index] = Some(opinion);
         }
     };
     tokio::join!(join_all(listeners), judge);
@@ -94,4 +109,27 @@ async fn ask(sentinel: &mut Connection, master: &str) -> Opinion {
     let (host, port) =
         sentinel.query(cmd("SENTINEL").arg("GET-MASTER-ADDR-BY-NAME").arg(master)).await?;
     Ok((epoch, Address { host, port }))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_deposed_master_comes_back_only_if_every_sentinel_names_it() {
+        let at = |port| Address { host: "redis".into(), port };
+        let (old, new, silent) = (Ok((1, at(1))), Ok((2, at(2))), Err("no answer".to_owned()));
+        let mut panel = Panel { opinions: Vec::new(), newest: None };
+
+        for (opinions, verdict) in [
+            ([&old, &new], Ok(at(2))),
+            ([&old, &silent], Ok(at(2))),
+            ([&silent, &silent], Err("no answer".into())),
+            ([&old, &silent], Ok(at(2))),
+            ([&old, &old], Ok(at(1))),
+        ] {
+            panel.opinions = opinions.map(|opinion| Some(opinion.clone())).into();
+            assert_eq!(panel.verdict(), Some(verdict));
+        }
+    }
 }
