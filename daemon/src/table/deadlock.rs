@@ -147,8 +147,9 @@ impl Table {
             (&self.lines[&waiter.lock(part)], &waiter.parts[part]);
         let ahead = line.claiming.iter().filter(|&other| {
             let other = &self.waiters[other];
-            line.holders_admit(waiter.mode)
-                && !line.holders_admit(other.mode)
+            // Full or not: a permit may come free later, and nothing would look again.
+            line.holders_can_share_with(waiter.mode)
+                && !line.holders_can_share_with(other.mode)
                 && other.claim_on(key).is_some_and(|theirs| Some(theirs) < *claim)
         });
         ahead.collect()

@@ -36,6 +36,10 @@ impl Line {
         self.held.admits(mode, 0)
     }
 
+    pub fn holders_can_share_with(&self, mode: Mode) -> bool {
+        self.held.modes.iter().all(|&(held, _)| held == mode && mode != Mode::Exclusive)
+    }
+
     /// Whether `mode` would fit even if every admitted request were granted.
     pub fn has_room(&self, mode: Mode) -> bool {
         self.held.admits(mode, self.claiming.ids.len())

@@ -76,6 +76,24 @@ fn an_owner_passes_nobody_who_does_not_wait_for_it() {
 }
 
 #[test]
+fn a_fair_writer_that_closes_a_circle_gives_way_before_a_permit_is_free() {
+    let mut host = Host::new();
+    let client = host.connect();
+    host.hold(client, "pool", json!({"owner": "t1", "permits": 2}));
+    host.hold(client, "pool", json!({"permits": 2}));
+    host.hold(client, "a", json!({"owner": "t2"}));
+    host.acquire(client, &["a"], json!({"owner": "t1"}));
+    host.acquire(client, &["pool"], json!({"fair": true}));
+    host.store_blocks("pool");
+    host.acquire(client, &["pool"], json!({"owner": "t2", "permits": 2, "fair": true}));
+    host.store_commands();
+
+    host.store_blocks("pool");
+
+    assert_eq!(host.store_commands(), ["release pool", "claim pool"]);
+}
+
+#[test]
 fn a_reader_cannot_upgrade() {
     let mut host = Host::new();
     let client = host.connect();
