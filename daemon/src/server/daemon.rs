@@ -24,6 +24,7 @@ use super::{
     access::Peer,
     account::Account,
     session::{Link, Posture, Session},
+    spin::{Awaited, Spin},
     stores::Attached,
 };
 use crate::{
@@ -51,6 +52,7 @@ pub struct Daemon {
     /// When the clock task will next tick, and the way to make that sooner.
     pub alarm: Moment,
     pub alarm_moved: Arc<Notify>,
+    pub spin: Spin,
     /// The daemon has shut the sockets for reading, so their end no longer means a closed peer.
     draining: bool,
 }
@@ -76,6 +78,7 @@ impl Daemon {
             dirty: Vec::new(),
             alarm: Moment::NEVER,
             alarm_moved: Arc::default(),
+            spin: Spin::new(),
             draining: false,
         }
     }
@@ -240,6 +243,8 @@ impl Daemon {
     }
 
     pub fn flush(&mut self) {
+        let awaited = if self.dirty.is_empty() { Awaited::Store } else { Awaited::Client };
+        self.spin.expect(Moment::now(), awaited);
         // Newest first: a grant that was handed off goes out before its release's reply.
         while let Some(connection) = self.dirty.pop() {
             self.flush_session(connection);

@@ -11,6 +11,7 @@ mod listener;
 mod observer;
 mod requests;
 mod session;
+mod spin;
 mod stores;
 
 use std::{
@@ -136,6 +137,7 @@ impl Server {
         let mut chores = JoinSet::new();
         chores.spawn(take_store_events(shared.clone(), stores.events));
         chores.spawn(keep_time(shared.clone()));
+        chores.spawn(spin::poll_while_it_pays(shared.clone()));
         let mut connections = JoinSet::new();
         loop {
             tokio::select! {

@@ -5,6 +5,8 @@
       <pattern>%level %logger{0}: %message%n</pattern>
     </encoder>
   </appender>
+  <!-- An unlock interrupts Spring Integration's renewal, and logging each would slow it. -->
+  <logger name="org.springframework.scheduling.support" level="OFF"/>
   <root level="ERROR">
     <appender-ref ref="console"/>
   </root>

@@ -11,14 +11,11 @@ import java.util.concurrent.locks.LockSupport;
  * watcher takes the turn only when no caller can.
  */
 final class Readers {
-  /** A lone caller polls this long before it sleeps, as long as replies come that quickly. */
-  private static final long SPIN = TimeUnit.MICROSECONDS.toNanos(200);
-
-  private static final int MAX_SPIN_CREDIT = 4;
   private static final Class<?> VIRTUAL_THREAD = virtualThreadClass();
   private static final Reply INTERRUPTED = Reply.refusal("cancelled", "the wait was interrupted");
 
   private final Session session;
+  private final Spin spin = new Spin();
 
   /** The thread whose turn it is, or null. */
   private volatile Thread reader;
@@ -32,10 +29,6 @@ final class Readers {
   private boolean callerCame;
 
   private long turns;
-  private volatile boolean alone;
-
-  /** Belongs to the reader. */
-  private int spinCredit = MAX_SPIN_CREDIT;
 
   Readers(Session session) {
     this.session = session;
@@ -89,7 +82,6 @@ final class Readers {
       newest = call;
       callerCame = true;
     }
-    alone = session.callsInFlight() == 1;
     if (reader == null) {
       passTurn();
     }
@@ -193,18 +185,14 @@ final class Readers {
       session.locked(this::passTurn);
       return;
     }
-    long began = Clock.now();
-    while (alone && spinCredit > 0 && Clock.now() - began < SPIN) {
-      // The daemon may need this very core.
-      Thread.yield();
+    spin.begin();
+    while (spin.goesOn()) {
       if (poll(link, call)) {
-        spinCredit = MAX_SPIN_CREDIT;
         return;
       }
     }
     await(link, TimeUnit.DAYS.toNanos(1));
-    boolean quick = Clock.now() - began < SPIN;
-    spinCredit = quick ? MAX_SPIN_CREDIT : Math.max(0, spinCredit - 1);
+    spin.slept();
     if (isMyTurn()) {
       poll(link, call);
     }

@@ -1,0 +1,52 @@
+package dev.sidelock;
+
+import java.util.concurrent.TimeUnit;
+
+/**
+ * Waking a thread can take longer than the daemon's answer. So the reader polls for a moment before
+ * it sleeps, as long as replies come that quickly. Only the reader uses this.
+ */
+final class Spin {
+  /** A few wake-ups long. */
+  private static final long LENGTH = TimeUnit.MICROSECONDS.toNanos(200);
+
+  /** Slow replies in a row that end the polling. */
+  private static final int CREDIT = 4;
+
+  /**
+   * A thread that polls waits its turn on a busy core, while one that wakes goes first. So time
+   * lost in that way is followed by this many times as much without polling.
+   */
+  private static final int REST = 20;
+
+  private int credit = CREDIT;
+  private long restsUntil;
+  private long began;
+  private boolean hasSlept;
+
+  void begin() {
+    began = Clock.now();
+    credit = hasSlept ? credit : CREDIT;
+    hasSlept = false;
+  }
+
+  /** Whether to poll once more. First yields, as the daemon may need this very core. */
+  boolean goesOn() {
+    long now = Clock.now();
+    if (credit == 0 || now - began >= LENGTH || now < restsUntil) {
+      return false;
+    }
+    Thread.yield();
+    long lost = Clock.now() - now;
+    if (lost > LENGTH) {
+      restsUntil = now + lost * (1 + REST);
+    }
+    return true;
+  }
+
+  /** Polling found nothing, and the sleep after it is over. */
+  void slept() {
+    hasSlept = true;
+    credit = Clock.now() - began < LENGTH ? CREDIT : Math.max(0, credit - 1);
+  }
+}
