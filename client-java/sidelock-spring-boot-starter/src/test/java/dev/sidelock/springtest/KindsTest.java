@@ -7,6 +7,7 @@ import static org.assertj.core.api.Assertions.catchThrowable;
 
 import dev.sidelock.DeadlockException;
 import dev.sidelock.Grant;
+import dev.sidelock.LockFailedException;
 import dev.sidelock.LockRequest;
 import dev.sidelock.RequestRefusedException;
 import dev.sidelock.SidelockClient;
@@ -209,8 +210,16 @@ class KindsTest {
                 assertThatExceptionOfType(RequestRefusedException.class)
                     .isThrownBy(() -> block.store("typo").run(() -> {}))
                     .withMessageContaining("typo");
+                block.run(() -> assertFutureKeepsItsThreadOut(block.store("payments")));
               });
     }
+  }
+
+  private static void assertFutureKeepsItsThreadOut(LockBlock block) {
+    CompletableFuture<String> work = new CompletableFuture<>();
+    block.call(() -> work);
+    assertThatExceptionOfType(LockFailedException.class).isThrownBy(() -> block.call(() -> work));
+    work.complete("done");
   }
 
   @Test

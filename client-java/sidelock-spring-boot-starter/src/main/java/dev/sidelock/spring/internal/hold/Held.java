@@ -31,13 +31,13 @@ final class Held {
     return owner;
   }
 
-  boolean has(String key) {
-    return grant.tokens().containsKey(key);
-  }
-
-  /** Whether the call that took it has yet to return. Only for its own thread. */
-  boolean isInCall() {
-    return inCall;
+  /**
+   * Whether this future's hold on the key stops its thread from re-entering {@code other}. Only a
+   * call that still runs may share it, and another token means the same name in another store.
+   */
+  boolean keepsOut(Held other, String key) {
+    Long token = grant.tokens().get(key);
+    return token != null && !(other.inCall && token == other.grant.token(key));
   }
 
   /** A call or a transaction begins to use it, so the thread may re-enter. */

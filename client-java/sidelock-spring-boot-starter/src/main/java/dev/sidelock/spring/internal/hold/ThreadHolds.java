@@ -82,14 +82,14 @@ public final class ThreadHolds {
     futures.remove(held);
   }
 
-  /** By earlier owner. A key that only the transaction keeps belongs to the future that uses it. */
+  /** By earlier owner. */
   private Map<String, Set<String>> reentries(Set<String> keys, List<Held> running) {
     Map<String, Set<String>> byOwner = new LinkedHashMap<>();
     for (Held held : snapshot()) {
       for (String key : held.grant().keys()) {
         if (keys.contains(key)
             && !held.owner().equals(owner)
-            && (held.isInCall() || running.stream().noneMatch(future -> future.has(key)))) {
+            && running.stream().noneMatch(future -> future.keepsOut(held, key))) {
           byOwner.computeIfAbsent(held.owner(), earlier -> new LinkedHashSet<>()).add(key);
         }
       }
