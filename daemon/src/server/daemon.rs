@@ -53,6 +53,7 @@ pub struct Daemon {
     pub alarm: Moment,
     pub alarm_moved: Arc<Notify>,
     pub spin: Spin,
+    has_asked_store: bool,
     /// The daemon has shut the sockets for reading, so their end no longer means a closed peer.
     draining: bool,
 }
@@ -79,6 +80,7 @@ impl Daemon {
             alarm: Moment::NEVER,
             alarm_moved: Arc::default(),
             spin: Spin::new(),
+            has_asked_store: false,
             draining: false,
         }
     }
@@ -198,7 +200,10 @@ impl Daemon {
             Output::Lost { connection, grant, reason } => {
                 let _ = self.write(connection, |out| encode_lost(grant, reason, out));
             }
-            Output::Store(store, command) => self.stores[store.0].send(Message::Command(command)),
+            Output::Store(store, command) => {
+                self.has_asked_store = true;
+                self.stores[store.0].send(Message::Command(command));
+            }
             Output::Evict { connection, request, store, key } => {
                 self.evict(connection, request, store, key);
             }
@@ -243,8 +248,10 @@ impl Daemon {
     }
 
     pub fn flush(&mut self) {
-        let awaited = if self.dirty.is_empty() { Awaited::Store } else { Awaited::Client };
-        self.spin.expect(Moment::now(), awaited);
+        let asked_store = mem::take(&mut self.has_asked_store).then_some(Awaited::Store);
+        if let Some(awaited) = self.dirty.first().map(|_| Awaited::Client).or(asked_store) {
+            self.spin.expect(Moment::now(), awaited);
+        }
         // Newest first: a grant that was handed off goes out before its release's reply.
         while let Some(connection) = self.dirty.pop() {
             self.flush_session(connection);

@@ -193,17 +193,17 @@ impl Table {
     }
 
     pub(super) fn check(&mut self, connection: ConnectionId, request: RequestId, ids: &[GrantId]) {
-        let valid_ms = |id: GrantId| {
-            let grant = &self.grants[id];
-            let held = grant.phase == Phase::Held;
-            if held { millis(self.valid_until(grant).since(self.now)) } else { 0 }
-        };
+        let valid_ms = |grant: &Grant| millis(self.valid_until(grant).since(self.now));
         // Remembered, or naming a large batch many times would cost the square of the limit.
-        let mut known = FxHashMap::default();
-        let own = &self.connections[connection].grants;
-        let answers = ids.iter().map(|&id| match own.contains(&id) {
-            true => *known.entry(id).or_insert_with(|| valid_ms(id)),
-            false => 0,
+        let mut batches = FxHashMap::default();
+        let answers = ids.iter().map(|id| match self.grants.get(id) {
+            Some(grant) if grant.origin.connection == connection && grant.phase == Phase::Held => {
+                match grant.claims.len() {
+                    1 => valid_ms(grant),
+                    _ => *batches.entry(id).or_insert_with(|| valid_ms(grant)),
+                }
+            }
+            _ => 0,
         });
         self.reply(connection, request, Answer::Checked(answers.collect()));
     }

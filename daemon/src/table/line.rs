@@ -1,6 +1,6 @@
 //! Everyone on this host who holds or wants one key.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, mem};
 
 use sidelock_protocol::{GrantId, Mode};
 use smallvec::SmallVec;
@@ -29,7 +29,7 @@ impl Line {
     }
 
     pub fn waiters(&self) -> impl Iterator<Item = GrantId> {
-        self.claiming.ids.iter().chain(&self.queue).copied()
+        self.claiming.iter().chain(self.queue.iter().copied())
     }
 
     pub fn holders_admit(&self, mode: Mode) -> bool {
@@ -42,8 +42,7 @@ impl Line {
 
     /// Whether `mode` would fit even if every admitted request were granted.
     pub fn has_room(&self, mode: Mode) -> bool {
-        self.held.admits(mode, self.claiming.ids.len())
-            && self.claiming.admits(mode, self.held.ids.len())
+        self.held.admits(mode, self.claiming.len()) && self.claiming.admits(mode, self.held.len())
     }
 
     /// The number of permits that the key is in use with.
@@ -57,19 +56,26 @@ impl Line {
 
 /// A set that knows how many of its members are in each mode.
 pub struct Group<Id> {
-    ids: BTreeSet<Id>,
+    /// The least of them. Most sets have no other, and so need no tree.
+    first: Option<Id>,
+    rest: BTreeSet<Id>,
     modes: SmallVec<[(Mode, u32); 1]>,
 }
 
 impl<Id> Default for Group<Id> {
     fn default() -> Self {
-        Self { ids: BTreeSet::new(), modes: SmallVec::new() }
+        Self { first: None, rest: BTreeSet::new(), modes: SmallVec::new() }
     }
 }
 
 impl<Id: Copy + Ord> Group<Id> {
     pub fn insert(&mut self, id: Id, mode: Mode) {
-        if self.ids.insert(id) {
+        let is_new = match &mut self.first {
+            None => self.first.replace(id).is_none(),
+            Some(first) if id < *first => self.rest.insert(mem::replace(first, id)),
+            Some(first) => id != *first && self.rest.insert(id),
+        };
+        if is_new {
             match self.modes.iter_mut().find(|(other, _)| *other == mode) {
                 Some((_, count)) => *count += 1,
                 None => self.modes.push((mode, 1)),
@@ -78,27 +84,27 @@ impl<Id: Copy + Ord> Group<Id> {
     }
 
     pub fn remove(&mut self, id: Id, mode: Mode) {
-        if self.ids.remove(&id) {
+        let was_first = self.first == Some(id);
+        if was_first {
+            self.first = self.rest.pop_first();
+        }
+        if was_first || self.rest.remove(&id) {
             self.modes.retain(|(other, count)| {
                 *count -= u32::from(*other == mode);
                 *count > 0
             });
         }
-        if self.ids.is_empty() {
-            // An emptied tree keeps its node, which a million held keys would each pay for.
-            self.ids = BTreeSet::new();
-        }
     }
 
     pub fn iter(&self) -> impl Iterator<Item = Id> {
-        self.ids.iter().copied()
+        self.first.iter().chain(&self.rest).copied()
     }
 
     pub fn len(&self) -> usize {
-        self.ids.len()
+        usize::from(self.first.is_some()) + self.rest.len()
     }
 
     fn admits(&self, mode: Mode, others: usize) -> bool {
-        self.modes.iter().all(|&(held, _)| mode.admits(held, self.ids.len() + others))
+        self.modes.iter().all(|&(held, _)| mode.admits(held, self.len() + others))
     }
 }

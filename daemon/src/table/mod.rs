@@ -97,7 +97,8 @@ pub struct Table {
     /// Held and awaited keys by user id.
     usage: FxHashMap<u32, usize>,
     owners: Owners,
-    lines: HashMap<LockName, Line>,
+    /// Boxed, because a line is large and many slots are empty.
+    lines: HashMap<LockName, Box<Line>>,
     waiters: ById<GrantId, Waiter>,
     grants: ById<GrantId, Grant>,
     claims: ById<ClaimId, Claim>,

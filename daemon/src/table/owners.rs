@@ -52,6 +52,10 @@ impl Owners {
             for want in wants {
                 owner.wants.remove(&want);
             }
+            if owner.wants.is_empty() {
+                // An emptied tree keeps its node, which each of many holders would pay for.
+                owner.wants = BTreeSet::new();
+            }
         });
     }
 

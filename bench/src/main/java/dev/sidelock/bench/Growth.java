@@ -13,6 +13,8 @@ import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
+import java.util.TreeMap;
 import java.util.concurrent.CompletableFuture;
 import java.util.stream.DoubleStream;
 import java.util.stream.IntStream;
@@ -115,27 +117,40 @@ final class Growth {
     }
   }
 
+  /**
+   * The lengths take turns at as many cycles, because the time that the daemon polls counts too.
+   */
   private void waiters() throws Exception {
-    LockRequest request = LockRequest.of("order:hot").waitForever().noOwner();
-    for (int waiters : List.of(1000, 10_000)) {
-      DoubleStream.Builder micros = DoubleStream.builder();
-      for (int round = -ROUNDS; round < ROUNDS; round++) {
-        Grant first = client.acquire(request);
+    int cycles = 10_000;
+    Map<Integer, DoubleStream.Builder> micros =
+        new TreeMap<>(Map.of(1000, DoubleStream.builder(), cycles, DoubleStream.builder()));
+    for (int round = -ROUNDS; round < ROUNDS; round++) {
+      for (int waiters : micros.keySet()) {
         double before = Measure.cpuMicros(daemon);
-        List<CompletableFuture<Void>> line =
-            IntStream.range(0, waiters)
-                .mapToObj(n -> client.acquireAsync(request).thenCompose(Grant::releaseAsync))
-                .toList();
-        first.release();
-        line.forEach(CompletableFuture::join);
+        for (int served = 0; served < cycles; served += waiters) {
+          serveLine(waiters);
+        }
         if (round >= 0) {
-          micros.add((Measure.cpuMicros(daemon) - before) / waiters);
+          micros.get(waiters).add((Measure.cpuMicros(daemon) - before) / cycles);
         }
       }
-      Main.row(
-          Sample.format(waiters) + " waiters on one key: daemon µs a cycle",
-          new Sample(micros.build()));
     }
+    micros.forEach(
+        (waiters, costs) ->
+            Main.row(
+                Sample.format(waiters) + " waiters on one key: daemon µs a cycle",
+                new Sample(costs.build())));
+  }
+
+  private void serveLine(int waiters) throws InterruptedException {
+    LockRequest request = LockRequest.of("order:hot").waitForever().noOwner();
+    Grant first = client.acquire(request);
+    List<CompletableFuture<Void>> line =
+        IntStream.range(0, waiters)
+            .mapToObj(n -> client.acquireAsync(request).thenCompose(Grant::releaseAsync))
+            .toList();
+    first.release();
+    line.forEach(CompletableFuture::join);
   }
 
   private void cost(String name) throws Exception {
