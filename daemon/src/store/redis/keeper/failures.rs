@@ -208,15 +208,15 @@ impl Keeper {
         else {
             return;
         };
+        if let Stage::Waiting(place) = &mut claim.stage
+            && place.falls_into_doubt(self.now)
+        {
+            self.outlet.send(Event::Doubted { claim: step.id, why: why.into() });
+        }
         let overdue = claim.deadline <= self.now;
         match &mut claim.stage {
             Stage::Asking { .. } | Stage::Waiting(_) if overdue || hopeless => {
                 self.fail(step.id, ErrorKind::Unavailable.because(why));
-            }
-            Stage::Waiting(place) => {
-                if place.falls_into_doubt(self.now) {
-                    self.outlet.send(Event::Doubted { claim: step.id, why: why.into() });
-                }
             }
             Stage::Resuming { .. } if overdue => self.forget(step.id, false),
             Stage::Releasing(release) if overdue || hopeless => {
