@@ -155,6 +155,9 @@ class KindsTest {
                   () ->
                       catchThrowable(
                           () -> warehouse.bin("B", () -> warehouse.bin("A", () -> {})))));
+          // The request for B counts as waiting too, until Redis has answered it.
+          eventually(
+              "the other holds B", () -> App.bean(SidelockClient.class).status().grants() == 2);
           App.awaitWaiters(1);
           assertThatExceptionOfType(DeadlockException.class)
               .isThrownBy(() -> warehouse.bin("B", () -> {}))
