@@ -1,18 +1,26 @@
 //! A Cluster of three shards with a replica each. It fails over when told to, and never because the
 //! machine is slow.
 
-use std::mem;
+use std::{
+    mem,
+    thread::sleep,
+    time::{Duration, Instant},
+};
 
 use crate::{RedisServer, eventually, free_port};
 
 const SLOTS: usize = 16_384;
 const SHARDS: usize = 3;
+const NODE_TIMEOUT: Duration = Duration::from_secs(600);
+/// Redis puts four node timeouts between a node's elections, so a second one needs a shorter timeout.
+const ELECTION_TIMEOUT: Duration = Duration::from_secs(3);
 
 pub struct RedisCluster {
     /// By shard.
     pub masters: Vec<RedisServer>,
     pub replicas: Vec<RedisServer>,
     shards: Vec<usize>,
+    last_election: Option<Instant>,
 }
 
 fn id(node: &RedisServer) -> String {
@@ -21,9 +29,12 @@ fn id(node: &RedisServer) -> String {
 
 fn start_node() -> (RedisServer, String) {
     let bus = free_port().to_string();
-    let options = "--cluster-enabled yes --cluster-node-timeout 600000 \
-                   --cluster-allow-replica-migration no --cluster-port";
-    let arguments: Vec<_> = options.split_whitespace().chain([bus.as_str()]).collect();
+    let options = format!(
+        "--cluster-enabled yes --cluster-port {bus} --cluster-node-timeout {} \
+         --cluster-allow-replica-migration no",
+        NODE_TIMEOUT.as_millis()
+    );
+    let arguments: Vec<_> = options.split_whitespace().collect();
     (RedisServer::start_with(&arguments), bus)
 }
 
@@ -55,7 +66,7 @@ impl RedisCluster {
                 replica.says(&["CLUSTER", "REPLICATE", &id(master)]).starts_with("Ok")
             });
         }
-        let cluster = Self { masters, replicas, shards };
+        let cluster = Self { masters, replicas, shards, last_election: None };
         (0..SHARDS).for_each(|shard| cluster.await_shard(shard));
         cluster.masters.iter().for_each(await_ok);
         cluster
@@ -129,16 +140,46 @@ impl RedisCluster {
 
     /// Swaps the shard's master and replica, in the way that loses no write.
     pub fn fail_over(&mut self, shard: usize) {
+        self.await_gossip(shard);
+        if let Some(last) = self.last_election {
+            sleep((ELECTION_TIMEOUT * 5).saturating_sub(last.elapsed()));
+            self.set_node_timeout(ELECTION_TIMEOUT);
+        }
         self.promote(shard, &["CLUSTER", "FAILOVER"]);
+        self.set_node_timeout(NODE_TIMEOUT);
+        self.last_election = Some(Instant::now());
         self.await_shard(shard);
+    }
+
+    fn set_node_timeout(&self, timeout: Duration) {
+        let millis = timeout.as_millis().to_string();
+        for node in self.masters.iter().chain(&self.replicas) {
+            node.call::<()>(&["CONFIG", "SET", "cluster-node-timeout", &millis]);
+        }
     }
 
     /// Kills the shard's master, promotes its replica, and brings the old master back as the replica.
     pub fn crash_master(&mut self, shard: usize) {
+        self.await_gossip(shard);
         self.masters[shard].process.kill();
         self.promote(shard, &["CLUSTER", "FAILOVER", "TAKEOVER"]);
         self.replicas[shard].restart();
         self.await_shard(shard);
+    }
+
+    /// A replica takes over only the slots that it has heard of, which would split a shard that
+    /// has just been given one.
+    fn await_gossip(&self, shard: usize) {
+        let master = id(&self.masters[shard]);
+        let epoch_and_slots = |node: &RedisServer| -> Vec<String> {
+            let nodes: String = node.call(&["CLUSTER", "NODES"]);
+            let line = nodes.lines().find(|line| line.starts_with(&master)).unwrap();
+            let fields = line.split(' ').skip(6).filter(|field| !field.ends_with("connected"));
+            fields.map(str::to_owned).collect()
+        };
+        eventually("the replica knows its master's slots", || {
+            epoch_and_slots(&self.replicas[shard]) == epoch_and_slots(&self.masters[shard])
+        });
     }
 
     fn promote(&mut self, shard: usize, command: &[&str]) {
