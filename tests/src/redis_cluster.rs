@@ -27,6 +27,15 @@ fn id(node: &RedisServer) -> String {
     node.call(&["CLUSTER", "MYID"])
 }
 
+/// What `observer` believes of the node with this id.
+fn epoch_and_slots(observer: &RedisServer, id: &str) -> Vec<String> {
+    let nodes: String = observer.call(&["CLUSTER", "NODES"]);
+    let fields = nodes.lines().filter(|line| line.starts_with(id)).flat_map(|line| line.split(' '));
+    // The link's state and moves under way are not gossiped.
+    let gossiped = |field: &&str| !field.ends_with("connected") && !field.starts_with('[');
+    fields.skip(6).filter(gossiped).map(str::to_owned).collect()
+}
+
 fn start_node() -> (RedisServer, String) {
     let bus = free_port().to_string();
     let options = format!(
@@ -136,11 +145,11 @@ impl RedisCluster {
         }
         let slot = self.slot(key);
         self.shards[slot] = (self.shards[slot] + 1) % SHARDS;
+        self.await_agreement();
     }
 
     /// Swaps the shard's master and replica, in the way that loses no write.
     pub fn fail_over(&mut self, shard: usize) {
-        self.await_gossip(shard);
         if let Some(last) = self.last_election {
             sleep((ELECTION_TIMEOUT * 5).saturating_sub(last.elapsed()));
             self.set_node_timeout(ELECTION_TIMEOUT);
@@ -160,26 +169,10 @@ impl RedisCluster {
 
     /// Kills the shard's master, promotes its replica, and brings the old master back as the replica.
     pub fn crash_master(&mut self, shard: usize) {
-        self.await_gossip(shard);
         self.masters[shard].process.kill();
         self.promote(shard, &["CLUSTER", "FAILOVER", "TAKEOVER"]);
         self.replicas[shard].restart();
         self.await_shard(shard);
-    }
-
-    /// A replica takes over only the slots that it has heard of, which would split a shard that
-    /// has just been given one.
-    fn await_gossip(&self, shard: usize) {
-        let master = id(&self.masters[shard]);
-        let epoch_and_slots = |node: &RedisServer| -> Vec<String> {
-            let nodes: String = node.call(&["CLUSTER", "NODES"]);
-            let line = nodes.lines().find(|line| line.starts_with(&master)).unwrap();
-            let fields = line.split(' ').skip(6).filter(|field| !field.ends_with("connected"));
-            fields.map(str::to_owned).collect()
-        };
-        eventually("the replica knows its master's slots", || {
-            epoch_and_slots(&self.replicas[shard]) == epoch_and_slots(&self.masters[shard])
-        });
     }
 
     fn promote(&mut self, shard: usize, command: &[&str]) {
@@ -197,6 +190,20 @@ impl RedisCluster {
             eventually("the masters know the replica", || {
                 node.says(&["CLUSTER", "REPLICAS", &master]).contains(&replica)
             });
+        }
+        self.await_agreement();
+    }
+
+    /// A slot's move and a takeover pick their epoch without a vote. If one starts before the last
+    /// is known everywhere, nodes can disagree for good on who has a slot.
+    fn await_agreement(&self) {
+        for master in &self.masters {
+            let name = id(master);
+            for node in self.masters.iter().chain(&self.replicas) {
+                eventually("every node knows the masters' slots", || {
+                    epoch_and_slots(node, &name) == epoch_and_slots(master, &name)
+                });
+            }
         }
     }
 }
