@@ -124,7 +124,7 @@ fn renewal_goes_on_over_a_new_connection_when_the_old_one_is_black_holed() {
     let (redis, proxy, daemon) = behind_proxy("5s");
     let mut wire = daemon.wire();
     let granted = wire.hold(&["a"]);
-    await_renewal(&redis, "a");
+    await_confirmed_renewal(&mut wire, &granted);
 
     proxy.set(Fault::BlackHole);
     eventually("a renewal was swallowed", || redis.call::<i64>(&["PTTL", "a"]) < 3000);

@@ -113,10 +113,24 @@ pub fn await_renewal(redis: &RedisServer, key: &str) {
     });
 }
 
+/// Waits until a renewal's reply has reached the daemon, so that a fault cannot swallow it.
+#[track_caller]
+pub fn await_confirmed_renewal(wire: &mut Wire, granted: &Value) {
+    let mut last = i64::MAX;
+    eventually("the daemon has renewed the grant", || {
+        let left = valid_ms(wire, granted);
+        left > std::mem::replace(&mut last, left)
+    });
+}
+
 #[track_caller]
 pub fn assert_valid(wire: &mut Wire, granted: &Value) {
+    assert_ne!(valid_ms(wire, granted), 0, "the grant was lost");
+}
+
+fn valid_ms(wire: &mut Wire, granted: &Value) -> i64 {
     let checked = wire.call(json!({"op": "check", "grants": [granted["grant"]]}));
-    assert_ne!(checked["valid_ms"][0], 0, "the grant was lost");
+    checked["valid_ms"][0].as_i64().unwrap()
 }
 
 pub const REDISSON_FIELD: &str = "0b5f3c1e-7a52-4c0e-9d55-1f0a6c2b8e47:31";
