@@ -154,13 +154,12 @@ fn a_lease_is_counted_from_the_send_however_late_the_reply() {
     let mut wire = daemon.wire();
     proxy.set(Fault::DelayReplies(Duration::from_millis(700)));
     let granted = wire.hold(&["a"]);
-    let check = json!({"op": "check", "grants": [granted["grant"]]});
 
     // Long enough for the reply to a renewal.
     let started = Instant::now();
     eventually("a renewal was answered", || {
         let asked = Instant::now();
-        let valid = wire.call(check.clone())["valid_ms"][0].as_u64().unwrap();
+        let valid = valid_ms(&mut wire, &granted);
         let stored = redis.call::<u64>(&["PTTL", "a"]) + asked.elapsed().as_millis() as u64;
         let promised = valid + granted["grace_ms"].as_u64().unwrap();
         assert!(valid > 0 && promised <= stored, "promised {promised} ms of {stored}");

@@ -102,25 +102,29 @@ pub fn await_clean(redis: &RedisServer) {
     eventually("Redis has no lock left", || redis.leftovers().is_empty());
 }
 
+#[track_caller]
+fn await_rise(what: &str, mut read: impl FnMut() -> u64) {
+    let mut last = u64::MAX;
+    eventually(what, || {
+        let now = read();
+        now > std::mem::replace(&mut last, now)
+    });
+}
+
 /// Waits until the key's TTL has been put back up.
 #[track_caller]
 pub fn await_renewal(redis: &RedisServer, key: &str) {
-    let mut last = i64::MAX;
-    eventually("the key is renewed", || {
-        let ttl = redis.call(&["PTTL", key]);
+    await_rise("the key is renewed", || {
+        let ttl: i64 = redis.call(&["PTTL", key]);
         assert!(ttl > 0, "{key} has expired");
-        ttl > std::mem::replace(&mut last, ttl)
+        ttl as u64
     });
 }
 
 /// Waits until a renewal's reply has reached the daemon, so that a fault cannot swallow it.
 #[track_caller]
 pub fn await_confirmed_renewal(wire: &mut Wire, granted: &Value) {
-    let mut last = i64::MAX;
-    eventually("the daemon has renewed the grant", || {
-        let left = valid_ms(wire, granted);
-        left > std::mem::replace(&mut last, left)
-    });
+    await_rise("the daemon has renewed the grant", || valid_ms(wire, granted));
 }
 
 #[track_caller]
@@ -128,9 +132,9 @@ pub fn assert_valid(wire: &mut Wire, granted: &Value) {
     assert_ne!(valid_ms(wire, granted), 0, "the grant was lost");
 }
 
-fn valid_ms(wire: &mut Wire, granted: &Value) -> i64 {
+pub fn valid_ms(wire: &mut Wire, granted: &Value) -> u64 {
     let checked = wire.call(json!({"op": "check", "grants": [granted["grant"]]}));
-    checked["valid_ms"][0].as_i64().unwrap()
+    checked["valid_ms"][0].as_u64().unwrap()
 }
 
 pub const REDISSON_FIELD: &str = "0b5f3c1e-7a52-4c0e-9d55-1f0a6c2b8e47:31";
