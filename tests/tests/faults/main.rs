@@ -24,6 +24,13 @@ fn a_hundred_restarts_under_load_cost_no_lock() {
 }
 
 #[test]
+fn nested_locks_and_a_second_store_keep_theirs_while_the_first_store_fails() {
+    let faults = "--only kill-client,kill-daemon,partition,kill-store --faults 8 --lease-ms 3000";
+    let report = round(&format!("--nested --steady-store {faults}"));
+    assert!(!report.contains("with 0 grants") && !report.contains("and 0 deadlocks"), "{report}");
+}
+
+#[test]
 fn sentinel_and_cluster_keep_theirs_through_failovers_and_resharding() {
     round("--store sentinel --only failover,kill-store --faults 4");
     round("--store cluster --only failover,kill-store,reshard --faults 6");

@@ -4,7 +4,10 @@ use std::{collections::BTreeMap, time::Duration};
 
 use sidelock_protocol::{Mode, Moment};
 
-use crate::history::{Cost, History, Span};
+use crate::{
+    history::{Cost, History, Incident, Span},
+    nemesis::Fault,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Breach {
@@ -35,14 +38,14 @@ struct Checker<'a> {
 
 pub fn check(history: &History, lease: Duration) -> Vec<Finding> {
     let mut checker = Checker { history, lease, findings: Vec::new() };
-    let mut by_key: BTreeMap<&str, Vec<(&Span, i64)>> = BTreeMap::new();
+    let mut by_key: BTreeMap<(bool, &str), Vec<(&Span, i64)>> = BTreeMap::new();
     for span in &history.spans {
         checker.check_loss(span);
-        span.tokens
-            .iter()
-            .for_each(|(key, token)| by_key.entry(key).or_default().push((span, *token)));
+        span.tokens.iter().for_each(|(key, token)| {
+            by_key.entry((span.steady, key)).or_default().push((span, *token))
+        });
     }
-    for (key, mut holders) in by_key {
+    for ((_, key), mut holders) in by_key {
         holders.sort_by_key(|(span, _)| span.entered);
         checker.check_exclusion(key, &holders);
         checker.check_tokens(key, &holders);
@@ -53,6 +56,12 @@ pub fn check(history: &History, lease: Duration) -> Vec<Finding> {
         .for_each(|error| checker.report(Breach::OddError, false, error.clone()));
     history.leftovers.iter().for_each(|key| checker.report(Breach::Leftover, false, key.clone()));
     checker.findings
+}
+
+/// Only a fault of the daemon itself may cost a grant in the steady store.
+fn threats_to<'a>(span: &Span, history: &'a History) -> impl Iterator<Item = &'a Incident> {
+    let incidents = history.incidents.iter();
+    incidents.filter(|i| !span.steady || matches!(i.fault, Fault::PauseDaemon | Fault::LoseHost))
 }
 
 impl Checker<'_> {
@@ -73,7 +82,7 @@ impl Checker<'_> {
     /// Whether the store lost data between the two. Whoever was robbed must learn of it within a
     /// lease, so a breach that is still going on after that has no excuse.
     fn store_forgot(&self, old: &Span, new: &Span, going_on_at: Moment) -> bool {
-        let mut incidents = self.history.incidents.iter().filter(|i| i.cost == Cost::Memory);
+        let mut incidents = threats_to(new, self.history).filter(|i| i.cost == Cost::Memory);
         incidents
             .any(|i| i.start <= new.entered && old.entered.max(going_on_at) <= i.end + self.lease)
     }
@@ -124,7 +133,7 @@ impl Checker<'_> {
         let Some(lost) = span.lost else {
             return;
         };
-        let mut incidents = self.history.incidents.iter().filter(|i| i.cost > Cost::Nothing);
+        let mut incidents = threats_to(span, self.history).filter(|i| i.cost > Cost::Nothing);
         if !incidents.any(|i| i.start <= lost && span.entered <= i.end + self.lease) {
             self.report(Breach::NeedlessLoss, false, format!("{span:?}"));
         }

@@ -21,6 +21,7 @@ fn span(kind: Kind, token: i64, from: u64, to: u64) -> Span {
     Span {
         worker,
         kind,
+        steady: false,
         tokens,
         entered: at(from),
         vouched: at(to),
@@ -111,6 +112,21 @@ fn a_store_that_lost_data_excuses_an_overlap_for_one_lease() {
 fn a_loss_to_a_restart_is_needless() {
     let spans = [Span { lost: Some(at(3)), ..writer(1, 1, 3) }];
     assert_eq!(judge(&spans, &[incident(Cost::Nothing, 2, 3)]), [(Breach::NeedlessLoss, false)]);
+}
+
+#[test]
+fn the_steady_store_has_its_own_keys_and_no_excuse_in_the_other_stores_faults() {
+    let steady = |span| Span { steady: true, ..span };
+    assert_eq!(judge(&[writer(1, 1, 8), steady(writer(2, 4, 9))], &[]), []);
+
+    let failover = [incident(Cost::Memory, 2, 3)];
+    let both = [writer(1, 1, 8), writer(2, 4, 9)].map(steady);
+    assert_eq!(judge(&both, &failover), [(Breach::Overlap, false)]);
+
+    let lost = [steady(Span { lost: Some(at(3)), ..writer(1, 1, 3) })];
+    assert_eq!(judge(&lost, &failover), [(Breach::NeedlessLoss, false)]);
+    let pause = Incident { fault: Fault::PauseDaemon, ..incident(Cost::Grants, 2, 3) };
+    assert_eq!(judge(&lost, &[pause]), []);
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use std::{
     env,
-    fs::File,
+    fs::{self, File},
     process::{Command, Stdio},
     thread,
     time::{Duration, Instant},
@@ -10,12 +10,14 @@ use std::{
 
 use rand::{Rng, rngs::StdRng};
 use serde_json::json;
-use sidelock_tests::{Daemon, PATIENCE, Process, eventually};
+use sidelock_tests::{Daemon, PATIENCE, Process, RedisServer, eventually};
+use tempfile::NamedTempFile;
 
 use crate::{
     history::{History, Journal},
+    nesting,
     stores::Store,
-    worker,
+    worker::{self, Extras, STEADY_STORE},
 };
 
 pub const HOSTS: usize = 3;
@@ -36,15 +38,37 @@ pub struct Fleet {
     pub random: StdRng,
     pub history: History,
     journals: Vec<Journal>,
+    nested: bool,
+    steady: Option<RedisServer>,
+    /// Each restart of a daemon reads it.
+    _config: NamedTempFile,
 }
 
 impl Fleet {
-    pub fn start(store: Store, lease: Duration, random: StdRng) -> Self {
-        let lease_text = format!("{}ms", lease.as_millis());
-        let daemons = (0..HOSTS)
-            .map(|host| Daemon::start(&["--store", &store.url(host), "--lease", &lease_text]));
+    pub fn start(store: Store, extras: Extras, lease: Duration, random: StdRng) -> Self {
+        let steady = extras.steady_store.then(RedisServer::start);
+        let mut settings = format!("lease = '{}ms'\n", lease.as_millis());
+        if let Some(redis) = &steady {
+            settings += &format!("[stores.{STEADY_STORE}]\nurl = '{}'", redis.url());
+        }
+        let config = NamedTempFile::new().unwrap();
+        fs::write(&config, settings).unwrap();
+        let path = config.path().to_str().unwrap();
+        let daemons =
+            (0..HOSTS).map(|host| Daemon::start(&["--config", path, "--store", &store.url(host)]));
         let (daemons, (workers, journals, history)) = (daemons.collect(), Default::default());
-        let mut fleet = Self { workers, daemons, store, lease, random, history, journals };
+        let mut fleet = Self {
+            workers,
+            daemons,
+            store,
+            lease,
+            random,
+            history,
+            journals,
+            nested: extras.nested,
+            steady,
+            _config: config,
+        };
         (0..HOSTS * WORKERS_PER_HOST).for_each(|worker| fleet.hire(worker % HOSTS));
         fleet
     }
@@ -58,6 +82,8 @@ impl Fleet {
                 .arg(&self.daemons[host].socket)
                 .args([self.random.random::<u64>().to_string(), self.lease.as_millis().to_string()])
                 .args(self.store.is_exclusive_only().then_some("--exclusive-only"))
+                .args(self.nested.then_some("--nested"))
+                .args(self.steady.is_some().then_some("--steady-store"))
                 .stdin(Stdio::piped())
                 .stdout(File::create(&journal).unwrap()),
         );
@@ -89,6 +115,12 @@ impl Fleet {
     }
 
     pub fn finish(mut self) -> History {
+        if self.nested {
+            eventually("a deadlock is refused", || {
+                self.read_journals();
+                self.history.deadlocks > 0
+            });
+        }
         for mut worker in self.workers.drain(..) {
             drop(worker.process.0.stdin.take());
             worker.process.wait();
@@ -107,12 +139,15 @@ impl Fleet {
 
     fn leftovers(&self) -> Vec<String> {
         let mut leftovers = self.store.leftovers();
+        leftovers.extend(self.steady.iter().flat_map(RedisServer::leftovers));
         for daemon in &self.daemons {
             let listing = daemon.wire().call(json!({"op": "list"}));
             leftovers.extend(listing["locks"].as_array().unwrap().iter().map(ToString::to_string));
         }
         let mut wire = self.daemons[0].wire();
-        let answers = worker::all_keys().map(|key| wire.call(json!({"op": "who", "key": key})));
+        let answers = worker::all_keys()
+            .chain(nesting::keys())
+            .map(|key| wire.call(json!({"op": "who", "key": key})));
         leftovers
             .extend(answers.filter(|who| who["holders"] != json!([])).map(|who| who.to_string()));
         leftovers

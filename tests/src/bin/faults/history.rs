@@ -34,9 +34,10 @@ impl Kind {
 /// One line of a worker's journal. Each is about the latest grant of its task.
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Record {
-    Entered { at: Moment, kind: Kind, tokens: Vec<(String, i64)> },
+    Entered { at: Moment, kind: Kind, steady: bool, tokens: Vec<(String, i64)> },
     Left { vouched: Moment, at: Moment },
     Lost { at: Moment },
+    Deadlock,
     Odd(String),
 }
 
@@ -45,6 +46,8 @@ pub enum Record {
 pub struct Span {
     pub worker: usize,
     pub kind: Kind,
+    /// In the second store, which no fault strikes.
+    pub steady: bool,
     pub tokens: Vec<(String, i64)>,
     pub entered: Moment,
     /// The last moment at which its client called the grant valid.
@@ -78,6 +81,8 @@ pub struct Incident {
 pub struct History {
     pub spans: Vec<Span>,
     pub incidents: Vec<Incident>,
+    /// Refusals of owners that could have closed a cycle.
+    pub deadlocks: usize,
     /// Errors that no fault explains.
     pub oddities: Vec<String>,
     pub leftovers: Vec<String>,
@@ -102,12 +107,13 @@ impl Journal {
             let (task, record): (usize, Record) = serde_json::from_slice(&self.line).unwrap();
             self.line.clear();
             match record {
-                Record::Entered { at, kind, tokens } => {
+                Record::Entered { at, kind, steady, tokens } => {
                     self.latest.insert(task, history.spans.len());
                     let (worker, left, lost) = (self.worker, None, None);
                     history.spans.push(Span {
                         worker,
                         kind,
+                        steady,
                         tokens,
                         entered: at,
                         vouched: at,
@@ -120,6 +126,7 @@ impl Journal {
                     (span.vouched, span.left) = (vouched, Some(at));
                 }
                 Record::Lost { at } => history.spans[self.latest[&task]].lost = Some(at),
+                Record::Deadlock => history.deadlocks += 1,
                 Record::Odd(error) => history.oddities.push(error),
             }
         }

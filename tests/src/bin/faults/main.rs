@@ -7,6 +7,7 @@ mod checker_tests;
 mod fleet;
 mod history;
 mod nemesis;
+mod nesting;
 mod stores;
 mod worker;
 
@@ -50,6 +51,8 @@ struct Round {
     lease_ms: u64,
     #[arg(long, default_value_t = rand::random())]
     seed: u64,
+    #[command(flatten)]
+    extras: worker::Extras,
 }
 
 fn main() -> ExitCode {
@@ -72,7 +75,7 @@ fn main() -> ExitCode {
 fn play(round: &Round, lease: Duration) -> History {
     let store = Store::start(round.store);
     let mut faults = if round.only.is_empty() { store.faults() } else { round.only.clone() };
-    let mut fleet = Fleet::start(store, lease, StdRng::seed_from_u64(round.seed));
+    let mut fleet = Fleet::start(store, round.extras, lease, StdRng::seed_from_u64(round.seed));
     fleet.await_progress();
     for number in 0..round.faults * 10 {
         if number >= round.faults && fleet.history.spans.len() >= round.grants {
@@ -92,6 +95,11 @@ fn report(history: &History, findings: &[Finding]) {
     let lost = history.spans.iter().filter(|span| span.lost.is_some()).count();
     let (grants, faults) = (history.spans.len(), history.incidents.len());
     println!("{grants} grants, {lost} lost, {faults} faults");
+    let steady = history.spans.iter().filter(|span| span.steady).count();
+    println!(
+        "with {steady} grants in the steady store and {} deadlocks refused",
+        history.deadlocks
+    );
     println!("faults: {:?}", count(history.incidents.iter().map(|incident| incident.fault)));
     let (permitted, violations): (Vec<_>, Vec<_>) =
         findings.iter().partition(|found| found.permitted);
