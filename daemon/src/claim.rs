@@ -7,7 +7,7 @@
 use std::time::Duration;
 
 use sidelock_protocol::{ErrorKind, Key, Mode, Moment, Refusal};
-use smallvec::SmallVec;
+use tinyvec::ArrayVec;
 
 use crate::mail::News;
 
@@ -16,14 +16,15 @@ use crate::mail::News;
 pub struct ClaimId(pub u64);
 
 /// The connection that a claim was made for, so that a store can share its time among them.
+/// The numbers come round again, and two connections with the same one only share their turns.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct ClientId(pub u64);
+pub struct ClientId(pub u32);
 
 /// What a later daemon needs in order to take a claim over: unguessable, the same for the whole
-/// life of the claim, and at most [`MAX_PROOF_BYTES`] long. Empty if the store cannot resume.
-pub type Proof = SmallVec<[u8; 16]>;
+/// life of the claim. Empty if the store cannot resume.
+pub type Proof = ArrayVec<[u8; MAX_PROOF_BYTES]>;
 
-pub const MAX_PROOF_BYTES: usize = 48;
+pub const MAX_PROOF_BYTES: usize = 16;
 
 /// The low bits of a token count hand-offs, so a stamp must stay below 2^53.
 pub const HAND_OFF_BITS: u32 = 10;

@@ -8,6 +8,7 @@ mod fleet;
 mod logging;
 pub mod mail;
 mod metrics;
+mod rare;
 pub mod server;
 pub mod settings;
 pub mod store;

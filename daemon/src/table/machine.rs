@@ -116,6 +116,7 @@ impl Table {
         let parts = &mut self.parts;
         parts.terms.advance(now);
         let now = parts.terms.now();
+        parts.claims.tidy(now);
         for id in parts.grants.take_swept(now) {
             Holding::new(parts).wake(id);
         }

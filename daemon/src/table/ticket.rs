@@ -6,7 +6,6 @@
 use bytes::{BufMut, Bytes, BytesMut};
 use serde::{Deserialize, Serialize};
 use sidelock_protocol::{Mode, Moment, Token};
-use smallvec::SmallVec;
 
 use crate::claim::{MAX_PROOF_BYTES, Proof};
 
@@ -56,7 +55,7 @@ impl<'a> KeyEntry<'a> {
     }
 
     pub fn proof(&self) -> Proof {
-        SmallVec::from_slice(self.proof)
+        self.proof.iter().copied().collect()
     }
 }
 

@@ -1,7 +1,7 @@
 //! What each connection waits for and holds.
 
 use std::{
-    collections::{BTreeMap, BTreeSet, VecDeque},
+    collections::{BTreeMap, VecDeque},
     ops::{Index, IndexMut},
     sync::Arc,
 };
@@ -11,7 +11,7 @@ use sidelock_protocol::{GrantId, LossReason, Moment, RequestId};
 use super::owners::OwnerId;
 use crate::{
     by_id::ById,
-    table::{Client, ConnectionId},
+    table::{Client, ConnectionId, collections::BitSet},
 };
 
 /// Lost grants that a connection remembers. A client may leave every fixed lease to run out.
@@ -40,7 +40,9 @@ pub struct Connection {
     client: Arc<Client>,
     wants_tickets: bool,
     waiting: BTreeMap<RequestId, GrantId>,
-    grants: BTreeSet<GrantId>,
+    grants: BitSet,
+    /// That of its latest request, which the next shares if it has the same owner.
+    origin: Option<Arc<Origin>>,
     /// The latest grants that were lost and are gone, so that a late release learns why.
     losses: VecDeque<(GrantId, LossReason)>,
     departure: Option<Departure>,
@@ -76,7 +78,7 @@ impl Connection {
     }
 
     pub fn holds(&self, grant: GrantId) -> bool {
-        self.grants.contains(&grant)
+        self.grants.contains(grant.0)
     }
 
     pub fn holds_any(&self) -> bool {
@@ -84,15 +86,15 @@ impl Connection {
     }
 
     pub fn grants_from(&self, first: GrantId) -> impl Iterator<Item = GrantId> {
-        self.grants.range(first..).copied()
+        self.grants.starting_at(first.0).map(GrantId)
     }
 
     pub fn add_grant(&mut self, grant: GrantId) {
-        self.grants.insert(grant);
+        self.grants.insert(grant.0);
     }
 
     pub fn remove_grant(&mut self, grant: GrantId, loss: Option<LossReason>) {
-        self.grants.remove(&grant);
+        self.grants.remove(grant.0);
         if let Some(reason) = loss {
             self.losses.truncate(REMEMBERED_LOSSES - 1);
             self.losses.push_front((grant, reason));
@@ -115,6 +117,7 @@ impl Connections {
     pub fn introduce(&mut self, id: ConnectionId, client: Client, wants_tickets: bool) {
         let connection = self.connections.or_default(id);
         (connection.client, connection.wants_tickets) = (Arc::new(client), wants_tickets);
+        connection.origin = None;
     }
 
     pub fn get(&self, id: ConnectionId) -> Option<&Connection> {
@@ -133,8 +136,11 @@ impl Connections {
         self.connections.iter().map(|(_, connection)| connection)
     }
 
-    pub fn origin(&self, connection: ConnectionId, owner: Option<OwnerId>) -> Origin {
-        Origin { connection, client: self[connection].client.clone(), owner }
+    pub fn origin(&mut self, connection: ConnectionId, owner: Option<OwnerId>) -> Arc<Origin> {
+        let Connection { client, origin, .. } = &mut self[connection];
+        origin.take_if(|latest| latest.owner != owner);
+        let new = || Arc::new(Origin { connection, client: client.clone(), owner });
+        origin.get_or_insert_with(new).clone()
     }
 
     /// Starts a departure, whose turn is next. Nothing follows a close.

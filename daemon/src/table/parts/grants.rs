@@ -5,12 +5,18 @@ use std::{
     mem,
     ops::{Index, IndexMut},
     slice,
+    sync::Arc,
 };
 
 use sidelock_protocol::{GrantId, LossReason, Moment, RequestId};
 
 use super::connections::Origin;
-use crate::{by_id::ById, claim::ClaimId, table::collections::Timers};
+use crate::{
+    by_id::ById,
+    claim::ClaimId,
+    rare::{Rare, Usual},
+    table::collections::Timers,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Phase {
@@ -35,38 +41,38 @@ pub struct Pending {
     pub handed_off: bool,
 }
 
-enum ClaimList {
-    One(ClaimId),
-    Many(Box<[ClaimId]>),
-}
-
 /// What few grants have.
-#[derive(Clone, Copy)]
-struct Bounds {
+#[derive(Clone, PartialEq)]
+struct Particulars {
+    /// All its claims, if it has several.
+    batch: Vec<ClaimId>,
     end: Option<(Moment, LossReason)>,
     keep_until: Moment,
+    wake_at: Moment,
 }
 
-const UNBOUNDED: Bounds = Bounds { end: None, keep_until: Moment::BOOT };
+impl Usual for Particulars {
+    const USUAL: &Self =
+        &Self { batch: Vec::new(), end: None, keep_until: Moment::BOOT, wake_at: Moment::NEVER };
+}
 
 pub struct Grant {
-    origin: Origin,
-    claims: ClaimList,
+    origin: Arc<Origin>,
+    first_claim: ClaimId,
     granted: Moment,
-    bounds: Option<Box<Bounds>>,
-    wake_at: Moment,
     phase: Phase,
     warned: bool,
+    rare: Rare<Particulars>,
 }
+
+const _: () = assert!(size_of::<Grant>() <= 40, "each held key may take one");
 
 impl Grant {
     /// `claims` are in byte order of their keys.
-    pub fn new(origin: Origin, claims: &[ClaimId], granted: Moment, phase: Phase) -> Self {
-        let claims = match claims {
-            &[claim] => ClaimList::One(claim),
-            many => ClaimList::Many(many.into()),
-        };
-        Self { origin, claims, granted, bounds: None, wake_at: Moment::NEVER, phase, warned: false }
+    pub fn new(origin: Arc<Origin>, claims: &[ClaimId], granted: Moment, phase: Phase) -> Self {
+        let batch = if claims.len() > 1 { claims.into() } else { Vec::new() };
+        let rare = Rare::new(Particulars { batch, ..*Particulars::USUAL });
+        Self { origin, first_claim: claims[0], granted, phase, warned: false, rare }
     }
 
     pub fn origin(&self) -> &Origin {
@@ -74,9 +80,10 @@ impl Grant {
     }
 
     pub fn claims(&self) -> &[ClaimId] {
-        match &self.claims {
-            ClaimList::One(claim) => slice::from_ref(claim),
-            ClaimList::Many(claims) => claims,
+        if self.rare.batch.is_empty() {
+            slice::from_ref(&self.first_claim)
+        } else {
+            &self.rare.batch
         }
     }
 
@@ -94,7 +101,7 @@ impl Grant {
 
     /// When it is lost even though renewal works.
     pub fn end(&self) -> Option<(Moment, LossReason)> {
-        self.bounds.as_ref()?.end
+        self.rare.end
     }
 
     pub fn fixed_lease_end(&self) -> Option<Moment> {
@@ -104,27 +111,27 @@ impl Grant {
     /// Keeps the earlier of two ends.
     pub fn end_by(&mut self, moment: Moment, reason: LossReason) {
         if self.end().is_none_or(|(end, _)| moment < end) {
-            self.bounds_mut().end = Some((moment, reason));
+            self.rare.change(|it| it.end = Some((moment, reason)));
         }
     }
 
     /// Counts its times from now, since its client could not use it any sooner.
     pub fn restart(&mut self, now: Moment) {
         let delay = now.since(mem::replace(&mut self.granted, now));
-        if let Some(bounds) = &mut self.bounds {
-            bounds.end = bounds.end.map(|(end, reason)| (end + delay, reason));
-            bounds.keep_until = bounds.keep_until + delay;
-        }
+        self.rare.change(|it| {
+            it.end = it.end.map(|(end, reason)| (end + delay, reason));
+            if it.keep_until != Moment::BOOT {
+                it.keep_until = it.keep_until + delay;
+            }
+        });
     }
 
     pub fn keep_until(&self) -> Moment {
-        self.bounds.as_deref().unwrap_or(&UNBOUNDED).keep_until
+        self.rare.keep_until
     }
 
     pub fn set_keep(&mut self, until: Moment) {
-        if until != self.keep_until() {
-            self.bounds_mut().keep_until = until;
-        }
+        self.rare.change(|it| it.keep_until = until);
     }
 
     /// Whether it has been logged as held for long.
@@ -134,10 +141,6 @@ impl Grant {
 
     pub fn mark_warned_of(&mut self) {
         self.warned = true;
-    }
-
-    fn bounds_mut(&mut self) -> &mut Bounds {
-        self.bounds.get_or_insert_with(|| Box::new(UNBOUNDED))
     }
 }
 
@@ -217,12 +220,12 @@ impl Grants {
     /// The grant must not be pending.
     pub fn take(&mut self, id: GrantId) -> Grant {
         let grant = self.grants.take(id);
-        self.timers.reset(id, grant.wake_at, Moment::NEVER);
+        self.timers.reset(id, grant.rare.wake_at, Moment::NEVER);
         grant
     }
 
     pub fn wake_at(&mut self, id: GrantId, moment: Moment) {
-        let before = mem::replace(&mut self.grants[id].wake_at, moment);
+        let before = self.grants[id].rare.change(|it| mem::replace(&mut it.wake_at, moment));
         self.timers.reset(id, before, moment);
     }
 
@@ -238,7 +241,8 @@ impl Grants {
 
     /// The grants that have no timer of their own, if theirs is due.
     pub fn take_swept(&mut self, now: Moment) -> Vec<GrantId> {
-        let is_swept = |grant: &Grant| grant.phase == Phase::Held && grant.wake_at == Moment::NEVER;
+        let is_swept =
+            |grant: &Grant| grant.phase == Phase::Held && grant.rare.wake_at == Moment::NEVER;
         let due = self.sweep.take_if(|sweep| *sweep <= now);
         due.map_or_else(Vec::new, |_| self.grants.ids_where(is_swept))
     }

@@ -59,7 +59,7 @@ impl Outcome {
 
 /// What became of one key of a grant or a request.
 pub struct Entry<'a> {
-    pub lock: &'a LockName,
+    pub lock: LockName,
     pub client: &'a Client,
     pub owner: Option<&'a str>,
     pub mode: Mode,
@@ -244,7 +244,15 @@ mod tests {
     fn add(history: &mut History, millis: u64, lock: &LockName, name: &str, outcome: Outcome) {
         let client = &Client { name: name.into(), pid: i32::MAX, uid: u32::MAX };
         let (owner, mode, token) = (Some(name), Mode::Counted(u32::MAX), Some(Token(i64::MAX)));
-        let entry = Entry { lock, client, owner, mode, token, lasted: Duration::ZERO, outcome };
+        let entry = Entry {
+            lock: lock.clone(),
+            client,
+            owner,
+            mode,
+            token,
+            lasted: Duration::ZERO,
+            outcome,
+        };
         history.add(at(millis), &entry);
     }
 
@@ -277,8 +285,15 @@ mod tests {
             (Some(""), Mode::Shared, Some(Token(0))),
             (Some("main"), Mode::Counted(3), Some(Token(i64::MAX))),
         ] {
-            let entry =
-                Entry { lock, client, owner, mode, token, lasted, outcome: Outcome::Released };
+            let entry = Entry {
+                lock: lock.clone(),
+                client,
+                owner,
+                mode,
+                token,
+                lasted,
+                outcome: Outcome::Released,
+            };
             history.add(at(5), &entry);
 
             assert_eq!(history.about(lock, 1, at(0), at(5)).events, [entry.describe()]);

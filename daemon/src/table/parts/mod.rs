@@ -3,12 +3,14 @@
 pub mod agenda;
 pub mod attempt;
 pub mod backlog;
+pub mod claim;
 pub mod claims;
 pub mod connections;
 pub mod grants;
 pub mod history;
 pub mod outbox;
 pub mod owners;
+mod proofs;
 pub mod queues;
 pub mod quota;
 pub mod receipts;
@@ -57,7 +59,7 @@ impl Parts {
         let parts = [
             ("quota", self.quota.is_empty()),
             ("owners", self.owners.is_empty()),
-            ("queues", self.queues.count() == 0),
+            ("queues", self.queues.is_empty()),
             ("requests", self.requests.count() == 0 && self.requests.next_timer().is_none()),
             ("claims", self.claims.is_empty()),
             ("grants", self.grants.is_empty()),

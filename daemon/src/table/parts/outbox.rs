@@ -46,7 +46,8 @@ impl Outbox {
     pub fn audit<'a>(&mut self, entries: impl Iterator<Item = Entry<'a>>) {
         if self.is_audited {
             self.outputs.extend(entries.map(|entry| {
-                Output::Audited(entry.lock.0, entry.lock.1.clone(), Box::new(entry.describe()))
+                let past = Box::new(entry.describe());
+                Output::Audited(entry.lock.0, entry.lock.1, past)
             }));
         }
     }

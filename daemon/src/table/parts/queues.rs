@@ -2,13 +2,14 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet, btree_map::Entry},
-    ops::{Bound, Index, Range},
+    ops::{Bound, Range},
 };
 
 use sidelock_protocol::{GrantId, Key, Mode};
 use smallvec::SmallVec;
 
 use crate::{
+    by_id::ById,
     claim::ClaimId,
     table::{LockName, StoreId, collections::IdSet},
 };
@@ -75,85 +76,109 @@ impl Crowd {
     }
 
     /// Its short form, if it has one.
-    fn packed(&self) -> Option<Form> {
+    fn sole(&self) -> Option<Form> {
         let is_sole = self.request_count() + self.held.ids.len() == 1;
         let held = self.held.sole_exclusive().map(Form::Held);
         held.or_else(|| self.admitted.sole_exclusive().map(Form::Admitted)).filter(|_| is_sole)
     }
 }
 
-/// Most keys have one exclusive holder or request and nobody else, which needs no allocation.
-enum Form {
+/// Most keys have one exclusive holder or request and nobody else, which needs no [`Crowd`].
+#[derive(Clone, Copy)]
+enum Form<C = u64> {
     Held(ClaimId),
     Admitted(GrantId),
-    Crowd(Box<Crowd>),
+    Crowd(C),
 }
 
-pub struct Queue(Form);
+/// A [`Form`] in half the room. No count of ids comes near the two bits that this takes.
+#[derive(Clone, Copy)]
+struct Packed(u64);
 
-impl Queue {
-    fn crowd(&self) -> Option<&Crowd> {
-        if let Form::Crowd(crowd) = &self.0 { Some(crowd) } else { None }
+impl Packed {
+    fn new(form: Form) -> Self {
+        Self(match form {
+            Form::Held(claim) => claim.0 << 2,
+            Form::Admitted(request) => request.0 << 2 | 1,
+            Form::Crowd(number) => number << 2 | 2,
+        })
     }
 
-    fn sole_request(&self) -> Option<GrantId> {
+    fn form(self) -> Form {
+        match (self.0 >> 2, self.0 & 3) {
+            (claim, 0) => Form::Held(ClaimId(claim)),
+            (request, 1) => Form::Admitted(GrantId(request)),
+            (number, _) => Form::Crowd(number),
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Queue<'a>(Form<&'a Crowd>);
+
+impl<'a> Queue<'a> {
+    fn crowd(self) -> Option<&'a Crowd> {
+        if let Form::Crowd(crowd) = self.0 { Some(crowd) } else { None }
+    }
+
+    fn sole_request(self) -> Option<GrantId> {
         if let Form::Admitted(id) = self.0 { Some(id) } else { None }
     }
 
-    pub fn holders(&self) -> impl Iterator<Item = ClaimId> {
+    pub fn holders(self) -> impl Iterator<Item = ClaimId> {
         let sole = if let Form::Held(claim) = self.0 { Some(claim) } else { None };
         sole.into_iter().chain(self.crowd().into_iter().flat_map(|crowd| crowd.held.ids.iter()))
     }
 
-    pub fn holder_count(&self) -> usize {
+    pub fn holder_count(self) -> usize {
         self.crowd().map_or(self.sole_request().is_none().into(), |crowd| crowd.held.ids.len())
     }
 
-    pub fn admitted(&self) -> impl Iterator<Item = GrantId> {
+    pub fn admitted(self) -> impl Iterator<Item = GrantId> {
         let crowd = self.crowd().into_iter().flat_map(|crowd| crowd.admitted.ids.iter());
         self.sole_request().into_iter().chain(crowd)
     }
 
-    pub fn queued(&self, arrivals: Range<GrantId>) -> impl Iterator<Item = GrantId> {
+    pub fn queued(self, arrivals: Range<GrantId>) -> impl Iterator<Item = GrantId> {
         self.crowd().into_iter().flat_map(move |c| c.queued.range(arrivals.clone()).copied())
     }
 
-    pub fn first_queued(&self) -> Option<GrantId> {
+    pub fn first_queued(self) -> Option<GrantId> {
         self.crowd()?.queued.first().copied()
     }
 
     /// The queued requests that may be next.
-    pub fn candidates(&self) -> impl Iterator<Item = GrantId> {
+    pub fn candidates(self) -> impl Iterator<Item = GrantId> {
         let overtakers = self.crowd().into_iter().flat_map(|crowd| &crowd.overtakers);
         self.first_queued().into_iter().chain(overtakers.copied())
     }
 
-    pub fn requests(&self) -> impl Iterator<Item = GrantId> {
+    pub fn requests(self) -> impl Iterator<Item = GrantId> {
         self.admitted().chain(self.crowd().into_iter().flat_map(|crowd| &crowd.queued).copied())
     }
 
-    pub fn request_count(&self) -> usize {
+    pub fn request_count(self) -> usize {
         self.crowd().map_or(self.sole_request().is_some().into(), Crowd::request_count)
     }
 
-    pub fn holders_admit(&self, mode: Mode) -> bool {
+    pub fn holders_admit(self, mode: Mode) -> bool {
         self.crowd().map_or(self.holder_count() == 0, |crowd| crowd.held.admits(mode, 0))
     }
 
-    pub fn holders_can_share_with(&self, mode: Mode) -> bool {
+    pub fn holders_can_share_with(self, mode: Mode) -> bool {
         let shares = |&(held, _): &(Mode, u32)| held == mode && mode != Mode::Exclusive;
         self.crowd().map_or(self.holder_count() == 0, |crowd| crowd.held.modes.iter().all(shares))
     }
 
     /// Whether `mode` would fit even if every admitted request were granted.
-    pub fn has_room(&self, mode: Mode) -> bool {
+    pub fn has_room(self, mode: Mode) -> bool {
         self.crowd().is_some_and(|Crowd { held, admitted, .. }| {
             held.admits(mode, admitted.ids.len()) && admitted.admits(mode, held.ids.len())
         })
     }
 
     /// The number of permits that the key is in use with.
-    pub fn permits(&self) -> Option<u32> {
+    pub fn permits(self) -> Option<u32> {
         let crowd = self.crowd()?;
         crowd.held.modes.iter().chain(&crowd.admitted.modes).find_map(|(mode, _)| match mode {
             Mode::Counted(permits) => Some(*permits),
@@ -162,22 +187,38 @@ impl Queue {
     }
 }
 
-/// By store and key. Trees, so that a listing can start anywhere and no resize stalls the daemon.
-///
 /// Each change says whether requests still queue on the key.
-pub struct Queues(Vec<BTreeMap<Key, Queue>>);
+pub struct Queues {
+    /// One for each store. Trees, so that a listing can start anywhere.
+    by_key: Vec<BTreeMap<Key, Packed>>,
+    crowds: ById<u64, Crowd>,
+    last_crowd: u64,
+}
 
 impl Queues {
     pub fn new(stores: usize) -> Self {
-        Self((0..stores).map(|_| BTreeMap::new()).collect())
+        Self { by_key: vec![BTreeMap::new(); stores], crowds: ById::default(), last_crowd: 0 }
     }
 
-    pub fn get(&self, (store, key): &LockName) -> Option<&Queue> {
-        self.0[store.0].get(key)
+    fn unpack(&self, packed: Packed) -> Queue<'_> {
+        Queue(match packed.form() {
+            Form::Held(claim) => Form::Held(claim),
+            Form::Admitted(request) => Form::Admitted(request),
+            Form::Crowd(number) => Form::Crowd(&self.crowds[number]),
+        })
+    }
+
+    pub fn get(&self, (store, key): &LockName) -> Option<Queue<'_>> {
+        Some(self.unpack(*self.by_key[store.0].get(key)?))
+    }
+
+    #[track_caller]
+    pub fn of(&self, lock: &LockName) -> Queue<'_> {
+        self.get(lock).expect("a key that is held or wanted has a queue")
     }
 
     pub fn count(&self) -> usize {
-        self.0.iter().map(BTreeMap::len).sum()
+        self.by_key.iter().map(BTreeMap::len).sum()
     }
 
     /// In byte order of their keys.
@@ -185,8 +226,9 @@ impl Queues {
         &self,
         store: StoreId,
         start: Bound<&str>,
-    ) -> impl Iterator<Item = (&Key, &Queue)> {
-        self.0[store.0].range::<str, _>((start, Bound::Unbounded))
+    ) -> impl Iterator<Item = (&Key, Queue<'_>)> {
+        let onwards = self.by_key[store.0].range::<str, _>((start, Bound::Unbounded));
+        onwards.map(|(key, &packed)| (key, self.unpack(packed)))
     }
 
     pub fn enqueue(&mut self, lock: &LockName, id: GrantId, overtakes: bool) {
@@ -241,49 +283,41 @@ impl Queues {
     }
 
     fn change(&mut self, (store, key): &LockName, change: impl FnOnce(&mut Crowd)) -> bool {
-        let mut entry = match self.0[store.0].entry(key.clone()) {
-            Entry::Occupied(entry) => entry,
-            Entry::Vacant(entry) => {
-                let mut crowd = Crowd::default();
-                change(&mut crowd);
-                let is_awaited = !crowd.queued.is_empty();
-                if !crowd.is_empty() {
-                    entry
-                        .insert(Queue(crowd.packed().unwrap_or_else(|| Form::Crowd(crowd.into()))));
-                }
-                return is_awaited;
-            }
-        };
-        let mut unpacked = Crowd::default();
-        let crowd = match &mut entry.get_mut().0 {
-            Form::Crowd(crowd) => crowd,
-            Form::Held(claim) => {
-                unpacked.held.insert(*claim, Mode::Exclusive);
-                &mut unpacked
-            }
-            Form::Admitted(id) => {
-                unpacked.admitted.insert(*id, Mode::Exclusive);
-                &mut unpacked
-            }
-        };
+        let entry = self.by_key[store.0].entry(key.clone());
+        let before =
+            if let Entry::Occupied(entry) = &entry { Some(entry.get().form()) } else { None };
+        let mut few = Crowd::default();
+        match before {
+            Some(Form::Held(claim)) => few.held.insert(claim, Mode::Exclusive),
+            Some(Form::Admitted(request)) => few.admitted.insert(request, Mode::Exclusive),
+            _ => {}
+        }
+        let number = if let Some(Form::Crowd(number)) = before { Some(number) } else { None };
+        let crowd = number.map_or(&mut few, |number| &mut self.crowds[number]);
         change(crowd);
         let is_awaited = !crowd.queued.is_empty();
-        if crowd.is_empty() {
-            entry.remove();
-        } else if let Some(packed) = crowd.packed() {
-            entry.get_mut().0 = packed;
-        } else if entry.get().crowd().is_none() {
-            entry.get_mut().0 = Form::Crowd(unpacked.into());
+        let sole = crowd.sole();
+        let after = if crowd.is_empty() || sole.is_some() {
+            number.into_iter().for_each(|number| drop(self.crowds.remove(number)));
+            sole
+        } else {
+            Some(Form::Crowd(number.unwrap_or_else(|| {
+                self.last_crowd += 1;
+                self.crowds.insert(self.last_crowd, few);
+                self.last_crowd
+            })))
+        };
+        match (entry, after) {
+            (Entry::Occupied(mut entry), Some(form)) => _ = entry.insert(Packed::new(form)),
+            (Entry::Vacant(entry), Some(form)) => _ = entry.insert(Packed::new(form)),
+            (Entry::Occupied(entry), None) => _ = entry.remove(),
+            (Entry::Vacant(_), None) => {}
         }
         is_awaited
     }
-}
 
-impl Index<&LockName> for Queues {
-    type Output = Queue;
-
-    #[track_caller]
-    fn index(&self, lock: &LockName) -> &Queue {
-        self.get(lock).expect("a key that is held or wanted has a queue")
+    #[cfg(test)]
+    pub fn is_empty(&self) -> bool {
+        self.count() == 0 && self.crowds.is_empty()
     }
 }

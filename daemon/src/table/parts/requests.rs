@@ -3,6 +3,7 @@
 use std::{
     mem,
     ops::{Index, IndexMut},
+    sync::Arc,
     time::Duration,
 };
 
@@ -46,7 +47,7 @@ pub enum Alarm {
 }
 
 pub struct Request {
-    origin: Origin,
+    origin: Arc<Origin>,
     asked: Asked,
     /// In byte order of their keys. Each says whether the owner holds it already, so that the
     /// request neither queues for it nor claims it.
@@ -60,7 +61,7 @@ pub struct Request {
 
 impl Request {
     /// `keys` are sorted, and not empty.
-    pub fn new(origin: Origin, store: StoreId, keys: Vec<Key>, asked: Asked) -> Self {
+    pub fn new(origin: Arc<Origin>, store: StoreId, keys: Vec<Key>, asked: Asked) -> Self {
         let locks = keys.into_iter().map(|key| ((store, key), false)).collect();
         let alarms = [Moment::NEVER; 3];
         Self { origin, asked, locks, overtakes: false, stage: Stage::Outside, alarms }
@@ -70,7 +71,7 @@ impl Request {
         &self.origin
     }
 
-    pub fn into_origin(self) -> Origin {
+    pub fn into_origin(self) -> Arc<Origin> {
         self.origin
     }
 

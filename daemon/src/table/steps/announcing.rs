@@ -118,7 +118,7 @@ impl<'a> Announcing<'a> {
         self.connections.get(grant.origin().connection).filter(|known| known.wants_tickets())?;
         let entries = grant.claims().iter().map(|&claim| self.claims[claim].ticket_entry());
         let ticket = Ticket {
-            store: self.stores.name(self.claims[grant.claims()[0]].lock().0),
+            store: self.stores.name(self.claims[grant.claims()[0]].store()),
             granted: grant.granted(),
             lease_end: grant.fixed_lease_end(),
             keep_until: grant.keep_until(),
@@ -132,7 +132,7 @@ impl<'a> Announcing<'a> {
         let grant = &self.grants[id];
         if let Some(owner) = grant.origin().owner {
             for &claim in grant.claims() {
-                let lock = self.claims[claim].lock();
+                let lock = &self.claims[claim].lock();
                 if self.owners.hold(owner, lock, claim) {
                     let requests = self.owners.requests_for(owner, lock);
                     requests.for_each(|request| self.agenda.push(Task::Replan(request)));

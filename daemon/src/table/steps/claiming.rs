@@ -140,7 +140,7 @@ impl<'a> Claiming<'a> {
         let (request, now) = (&mut self.requests[id], self.terms.now());
         // Those behind it go first, while this request can still tell them who has the key.
         self.agenda.news_of(id);
-        let queue = &self.queues[request.lock(index)];
+        let queue = self.queues.of(request.lock(index));
         // Only a request that fits the holders can be kept out by another's place in the store.
         if queue.holder_count() > 0 && queue.holders_can_share_with(request.asked().mode) {
             self.agenda.push(Task::Untangle(id));

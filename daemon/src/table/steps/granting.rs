@@ -89,7 +89,7 @@ impl<'a> Granting<'a> {
     }
 
     fn occupy_queue(&mut self, id: GrantId, claim: ClaimId) {
-        let (lock, mode) = (self.claims[claim].lock(), self.claims[claim].mode());
+        let (lock, mode) = (&self.claims[claim].lock(), self.claims[claim].mode());
         // The store let this claim in, so it no longer has those that conflict with it.
         for rival in self.queues.add_holder(lock, Some(id), claim, mode) {
             // A reader is no rival, and which of several permits went is for the next renewal to say.
@@ -104,7 +104,7 @@ impl<'a> Granting<'a> {
     /// A store that is down confirms no `Keep`.
     pub fn fail_unconfirmed(&mut self, store: StoreId, refusal: &Refusal) {
         for id in self.grants.confirming() {
-            if self.claims[self.grants[id].claims()[0]].lock().0 == store {
+            if self.claims[self.grants[id].claims()[0]].store() == store {
                 self.agenda.push(Task::Refuse(id, refusal.clone()));
             }
         }
@@ -121,7 +121,7 @@ impl<'a> Granting<'a> {
 pub fn send_keeps(grant: &Grant, claims: &mut Claims, stores: &mut Stores) {
     for &claim in grant.claims() {
         // The next holder would inherit the longer life in the store.
-        claims[claim].forbid_hand_off();
-        stores.tell(claims[claim].lock().0, Command::Keep { claim, until: grant.keep_until() });
+        claims.forbid_hand_off(claim);
+        stores.tell(claims[claim].store(), Command::Keep { claim, until: grant.keep_until() });
     }
 }

@@ -182,7 +182,7 @@ impl<'a> Holding<'a> {
 
 /// Whether exiting now would free a key whose holder may still run.
 pub fn ends_with_daemon(grant: &Grant, claims: &Claims, stores: &Stores) -> bool {
-    grant.phase() != Phase::Kept && stores.ends_with_daemon(claims[grant.claims()[0]].lock().0)
+    grant.phase() != Phase::Kept && stores.ends_with_daemon(claims[grant.claims()[0]].store())
 }
 
 pub fn first_key(grant: &Grant, claims: &Claims) -> Key {
@@ -231,7 +231,7 @@ pub fn stop_holding(
 ) {
     if let Some(owner) = grant.origin().owner.filter(|_| grant.phase() == Phase::Held) {
         for &claim in grant.claims() {
-            let lock = claims[claim].lock();
+            let lock = &claims[claim].lock();
             if owners.unhold(owner, lock, claim) {
                 owners.requests_for(owner, lock).for_each(|id| agenda.push(Task::Replan(id)));
             }

@@ -134,7 +134,7 @@ impl<'a> Listing<'a> {
         Some(holders.find(|it| it.mode() == Mode::Exclusive && it.expires() > now)?.token())
     }
 
-    fn describe(&self, now: Moment, key: Key, queue: &Queue) -> Lock {
+    fn describe(&self, now: Moment, key: Key, queue: Queue) -> Lock {
         let holders = queue.holders().filter_map(|claim| self.holder(now, claim));
         let holders = holders.take(MAX_LISTED_HOLDERS).collect();
         Lock { key, holders, waiters: queue.request_count() as u64 }

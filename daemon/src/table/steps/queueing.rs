@@ -133,8 +133,9 @@ impl<'a> Queueing<'a> {
         self.requests[id].queue_at(0);
         if self.admit_if_free(id) {
             let request = &self.requests[id];
-            let has_company =
-                |lock| self.queues[lock].holder_count() + self.queues[lock].request_count() > 1;
+            let has_company = |lock| {
+                self.queues.of(lock).holder_count() + self.queues.of(lock).request_count() > 1
+            };
             if request.asked().fair && request.new_locks().any(has_company) {
                 self.agenda.push(Task::Untangle(id));
             }
@@ -275,8 +276,10 @@ impl<'a> Queueing<'a> {
         let (lasted, outcome) = (now.since(asked.arrived), Outcome::of_wait(&refusal));
         for lock in request.all_locks() {
             let (client, mode) = (&*origin.client, asked.mode);
-            self.outbox
-                .remember(now, Entry { lock, client, owner, mode, token: None, lasted, outcome });
+            self.outbox.remember(
+                now,
+                Entry { lock: lock.clone(), client, owner, mode, token: None, lasted, outcome },
+            );
         }
         if let Some(owner) = origin.owner {
             self.owners.unwant(owner, request.all_locks(), id);

@@ -157,20 +157,20 @@ impl<'a> Releasing<'a> {
         }
         let held = if phase == Phase::Kept { &[] } else { grant.claims() };
         let held = SmallVec::<[ClaimId; 1]>::from_slice(held);
-        held.iter().for_each(|&claim| self.claims[claim].lose_holder());
         let is_kept = !waive_keep && grant.keep_until() > self.terms.now();
         self.grants.set_phase(id, Phase::Kept);
         let freed = if is_kept {
+            held.iter().for_each(|&claim| self.claims[claim].keep_grant());
             self.grants.wake_at(id, self.grants[id].keep_until());
             SmallVec::new()
         } else {
-            self.remove(id, hand_off)
+            self.remove(id, hand_off, phase == Phase::Kept)
         };
         held.into_iter().for_each(|claim| self.leave_to_expire(claim));
         freed
     }
 
-    fn remove(&mut self, id: GrantId, hand_off: bool) -> SmallVec<[ClaimId; 1]> {
+    fn remove(&mut self, id: GrantId, hand_off: bool, was_kept: bool) -> SmallVec<[ClaimId; 1]> {
         let grant = self.grants.take(id);
         let origin = grant.origin();
         self.quota.refund(origin.client.uid, grant.claims().len());
@@ -178,9 +178,9 @@ impl<'a> Releasing<'a> {
         let mut freed = SmallVec::new();
         for &claim in grant.claims() {
             if !hand_off {
-                self.claims[claim].forbid_hand_off();
+                self.claims.forbid_hand_off(claim);
             }
-            if self.claims[claim].part_from(id) {
+            if self.claims[claim].part_from(id, was_kept) {
                 self.free(claim, origin.connection);
                 freed.push(claim);
             }
@@ -189,11 +189,11 @@ impl<'a> Releasing<'a> {
     }
 
     fn free(&mut self, id: ClaimId, connection: ConnectionId) {
-        let claim = &self.claims[id];
-        if self.queues.remove_holder(claim.lock(), id, claim.mode()) {
-            self.agenda.push(Task::Serve(claim.lock().clone()));
-            if claim.may_be_handed_off(self.terms.now()) {
-                return self.agenda.offer_spare(claim.lock().clone(), id, connection);
+        let (lock, mode) = (self.claims[id].lock(), self.claims[id].mode());
+        if self.queues.remove_holder(&lock, id, mode) {
+            self.agenda.push(Task::Serve(lock.clone()));
+            if self.claims.may_be_handed_off(id, self.terms.now()) {
+                return self.agenda.offer_spare(lock, id, connection);
             }
         }
         self.claims.give_back(id, connection, self.stores);
@@ -207,7 +207,7 @@ impl<'a> Releasing<'a> {
         };
         let ends = claim.grants().map(|grant| self.grants[grant].keep_until());
         if let Some(at) = ends.max().filter(|&at: &Moment| at > self.terms.now()) {
-            self.stores.tell(claim.lock().0, Command::Expire { claim: id, at });
+            self.stores.tell(claim.store(), Command::Expire { claim: id, at });
         }
     }
 }

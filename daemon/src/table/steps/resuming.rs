@@ -128,8 +128,12 @@ impl<'a> Resuming<'a> {
     }
 
     /// The claim is here already if an outer grant has resumed it, or if this daemon gave the grant.
-    fn known_claim(&self, lock: &LockName, entry: &KeyEntry) -> Result<Option<ClaimId>, Refusal> {
-        let Some(id) = self.claims.with_proof(lock, &entry.proof()) else {
+    fn known_claim(
+        &mut self,
+        lock: &LockName,
+        entry: &KeyEntry,
+    ) -> Result<Option<ClaimId>, Refusal> {
+        let Some(id) = self.claims.with_proof(lock, &entry.proof(), self.terms.now()) else {
             return Ok(None);
         };
         let claim = &self.claims[id];

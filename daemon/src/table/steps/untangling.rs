@@ -95,7 +95,7 @@ impl<'a> Untangling<'a> {
                 if requests.is_empty() {
                     stuck.remove(&owner);
                     unchecked.extend(
-                        self.owners.holds(owner).flat_map(|lock| self.queues[lock].requests()),
+                        self.owners.holds(owner).flat_map(|lock| self.queues.of(lock).requests()),
                     );
                 }
             }
@@ -123,7 +123,7 @@ impl<'a> Untangling<'a> {
     fn stuck_behind(&self, id: GrantId, stuck: &Stuck) -> Option<(&LockName, OwnerId)> {
         let request = &self.requests[id];
         request.new_locks().find_map(|lock| {
-            let holders = self.queues[lock].holders().filter_map(|claim| {
+            let holders = self.queues.of(lock).holders().filter_map(|claim| {
                 let owner = sole_releaser(&self.claims[claim], self.grants)
                     .filter(|owner| stuck.contains_key(owner))?;
                 Some((owner, self.claims[claim].mode()))
@@ -143,7 +143,7 @@ impl<'a> Untangling<'a> {
         };
         let lock = request.lock(index);
         let claim_of = |id| self.requests[id].attempt()?.claim(self.requests[id].index_of(&lock.1));
-        let (queue, own) = (&self.queues[lock], claim_of(id));
+        let (queue, own) = (self.queues.of(lock), claim_of(id));
         // Full or not: a permit may come free later, and nothing would look again.
         let fits = |id| queue.holders_can_share_with(self.requests[id].asked().mode);
         if !fits(id) {

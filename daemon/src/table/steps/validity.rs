@@ -51,7 +51,7 @@ pub fn next_wake(
     let end = grant.end().map_or(Moment::NEVER, |(end, _)| end);
     Some(match grant.phase() {
         Phase::Confirming => {
-            let heard = stores.last_kept(claims[grant.claims()[0]].lock().0).max(grant.granted());
+            let heard = stores.last_kept(claims[grant.claims()[0]].store()).max(grant.granted());
             let silent = grants.pending(id)?.deadline.max(heard + KEEP_TIMEOUT);
             silent.min(renewed_until(grant, claims, terms))
         }

@@ -103,7 +103,7 @@ impl<'a> WaitGraph<'a> {
             match node {
                 Node::Owner(owner) => {
                     for lock in self.owners.holds(owner) {
-                        search.reach_requests(self.queues[lock].requests())?;
+                        search.reach_requests(self.queues.of(lock).requests())?;
                     }
                 }
                 Node::Request(id) => {
@@ -115,7 +115,7 @@ impl<'a> WaitGraph<'a> {
                     for lock in request.new_locks() {
                         let until = searched.entry(lock).or_insert(GrantId(u64::MAX));
                         let from = from.min(*until);
-                        search.reach_requests(self.queues[lock].queued(from..*until))?;
+                        search.reach_requests(self.queues.of(lock).queued(from..*until))?;
                         *until = from;
                     }
                 }
@@ -132,7 +132,7 @@ impl<'a> WaitGraph<'a> {
                 Node::Owner(owner) => search.reach_requests(self.owners.requests(owner))?,
                 Node::Request(id) => {
                     let request = &self.requests[id];
-                    for queue in request.new_locks().map(|lock| &self.queues[lock]) {
+                    for queue in request.new_locks().map(|lock| self.queues.of(lock)) {
                         search.spend()?;
                         for grant in queue.holders().flat_map(|claim| self.claims[claim].grants()) {
                             match self.grants[grant].origin().owner {

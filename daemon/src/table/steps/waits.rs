@@ -7,7 +7,7 @@ use sidelock_protocol::GrantId;
 use crate::table::{
     LockName,
     parts::{
-        claims::Claim,
+        claim::Claim,
         grants::{Grants, Phase},
         owners::OwnerId,
         queues::Queues,
@@ -66,7 +66,7 @@ pub fn chain<'a>(
     let ahead_of = move |id| {
         let request = &requests[id];
         let on = request.lock(obstacle(id, request, queues)?);
-        let (queue, asked) = (&queues[on], request.asked());
+        let (queue, asked) = (queues.of(on), request.asked());
         let ahead = match queue.first_queued() {
             _ if !asked.fair && !queue.holders_admit(asked.mode) => return None,
             Some(first) if first < id && (asked.fair || queue.has_room(asked.mode)) => first,

@@ -202,6 +202,25 @@ fn the_ticket_of_a_grant_that_was_handed_on_resumes_nothing() {
 }
 
 #[test]
+fn a_ticket_finds_its_claim_however_long_ago_the_last_resume_was() {
+    let mut host = Host::new();
+    let client = host.connect();
+    let early = host.hold(client, "early", json!({}));
+    for (key, pause) in [("a", 0), ("b", 1), ("c", 15)] {
+        host.pass(pause * SECOND);
+        let late = host.hold(client, key, json!({}));
+        host.store_commands();
+
+        for held in [&early, &late] {
+            let request = host.call(client, resume(held));
+
+            assert_eq!(host.granted(request).tokens, held.tokens);
+            assert_eq!(host.store_commands(), NO_COMMANDS);
+        }
+    }
+}
+
+#[test]
 fn a_release_that_does_not_wait_is_answered_before_the_store() {
     let mut host = Host::new();
     let client = host.connect();

@@ -143,7 +143,7 @@ impl Host {
     pub fn store_grants(&mut self, key: &str) {
         self.last_id += 1;
         let (stamp, expires) = (self.last_id, self.now + LEASE);
-        let proof = Proof::from_slice(&stamp.to_be_bytes());
+        let proof = Proof::from_iter(stamp.to_be_bytes());
         self.store_says(key, |claim| Event::Claimed { claim, stamp, proof, expires });
     }
 

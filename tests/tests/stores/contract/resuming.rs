@@ -1,6 +1,6 @@
 //! A later daemon takes a claim over.
 
-use sidelock::claim::{Command, Event, Proof};
+use sidelock::claim::{Command, Event, MAX_PROOF_BYTES, Proof};
 use sidelock_protocol::{Mode::Exclusive, Moment, Scope};
 use sidelock_tests::Fault;
 
@@ -24,7 +24,9 @@ pub fn a_made_up_proof_resumes_nothing(site: &Site) {
     let near_miss = held.proof.iter().map(|byte| byte ^ 1).collect();
     let start = held.proof.iter().copied().take(4).collect();
 
-    for proof in [near_miss, start, Proof::from_slice(b"*"), Proof::from_slice(&[0xff; 48])] {
+    for proof in
+        [near_miss, start, Proof::from_iter(*b"*"), Proof::from_iter([0xff; MAX_PROOF_BYTES])]
+    {
         b.lost(b.resume(&key, Exclusive, &proof));
     }
     b.lost(b.resume(&site.key("other"), Exclusive, &held.proof));

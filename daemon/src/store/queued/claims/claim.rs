@@ -217,7 +217,7 @@ impl Claim {
                 return Next::AfterRenewal;
             }
             Outcome::Holds { stamp } => {
-                let (proof, expires) = (Proof::from_slice(&self.secret), around.lease.expires());
+                let (proof, expires) = (Proof::from_iter(self.secret), around.lease.expires());
                 around.tell(Event::Claimed { claim: self.id, stamp, proof, expires });
                 (self.phase, self.should_look) = (Phase::Held, false);
                 self.answer_keep(around);

@@ -38,7 +38,7 @@ impl Host {
         ClaimId(self.last)
     }
 
-    fn wait_for(&mut self, key: &str, client: u64) -> ClaimId {
+    fn wait_for(&mut self, key: &str, client: u32) -> ClaimId {
         let (claim, key, client) = (self.new_claim(), key.parse().unwrap(), ClientId(client));
         let mode = Mode::Exclusive;
         self.obey(Command::Claim { claim, key, mode, fair: true, wait: true, client });
@@ -78,7 +78,7 @@ fn a_clients_only_resume_does_not_wait_for_anothers_thousands() {
             claim,
             key: index.to_string().parse().unwrap(),
             mode: Mode::Exclusive,
-            proof: Proof::from_slice(&[0; 12]),
+            proof: Proof::from_iter([0; 12]),
             stamp: 0,
             safe_until: at(20),
             client: ClientId(client),

@@ -6,10 +6,14 @@ use sidelock_protocol::{Key, Mode, Moment};
 
 use super::{
     packer::{Item, Word},
-    step::{Generation, Verb},
+    step::Verb,
     terms::millis,
 };
-use crate::{claim::ClientId, store::redis::layout::Mark};
+use crate::{
+    claim::ClientId,
+    rare::{Rare, Usual},
+    store::redis::layout::Mark,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Stage {
@@ -45,37 +49,52 @@ pub struct Release {
     pub is_repeat: bool,
 }
 
-pub struct Claim {
-    key: Key,
-    mark: Mark,
+/// What a claim that is exclusive, held and not kept has no need of.
+#[derive(Clone, PartialEq)]
+struct Particulars {
     mode: Mode,
-    client: ClientId,
-    stage: Stage,
     /// When the present stage has gone on too long without an answer.
     deadline: Moment,
-    stamp: u64,
-    /// Until when nobody else can have had the key, by this host's clock.
-    safe_until: Moment,
-    confirmed_in: Option<Generation>,
     keep_until: Moment,
     /// It is to end at `keep_until`, and no later.
     is_final: bool,
 }
+
+impl Usual for Particulars {
+    const USUAL: &Self = &Self {
+        mode: Mode::Exclusive,
+        deadline: Moment::NEVER,
+        keep_until: Moment::BOOT,
+        is_final: false,
+    };
+}
+
+pub struct Claim {
+    key: Key,
+    mark: Mark,
+    client: ClientId,
+    stage: Stage,
+    stamp: u64,
+    /// Until when nobody else can have had the key, by this host's clock.
+    safe_until: Moment,
+    /// Redis has had it in the present generation.
+    is_confirmed: bool,
+    rare: Rare<Particulars>,
+}
+
+const _: () = assert!(size_of::<Claim>() <= 64, "each held key takes one");
 
 impl Claim {
     pub fn new(key: Key, mark: Mark, mode: Mode, client: ClientId) -> Self {
         Self {
             key,
             mark,
-            mode,
             client,
             stage: Stage::Releasing(Release::default()),
-            deadline: Moment::BOOT,
             stamp: 0,
             safe_until: Moment::BOOT,
-            confirmed_in: None,
-            keep_until: Moment::BOOT,
-            is_final: false,
+            is_confirmed: false,
+            rare: Rare::new(Particulars { mode, ..*Particulars::USUAL }),
         }
     }
 
@@ -88,7 +107,7 @@ impl Claim {
     }
 
     pub fn mode(&self) -> Mode {
-        self.mode
+        self.rare.mode
     }
 
     pub fn client(&self) -> ClientId {
@@ -104,16 +123,17 @@ impl Claim {
     }
 
     pub fn enter(&mut self, stage: Stage, deadline: Moment) {
-        (self.stage, self.deadline) = (stage, deadline);
+        self.stage = stage;
+        self.rare.change(|it| it.deadline = deadline);
     }
 
     pub fn is_overdue(&self, now: Moment) -> bool {
-        self.deadline <= now
+        self.rare.deadline <= now
     }
 
     /// Whatever it left in Redis has ended by itself.
     pub fn has_run_out(&self, now: Moment, lease: Duration) -> bool {
-        (self.deadline + lease).max(self.keep_until) <= now
+        (self.rare.deadline + lease).max(self.rare.keep_until) <= now
     }
 
     pub fn verb(&self) -> Verb {
@@ -141,25 +161,34 @@ impl Claim {
         self.stamp
     }
 
-    pub fn confirm(&mut self, safe_until: Moment, generation: Option<Generation>) {
-        (self.safe_until, self.confirmed_in) = (self.safe_until.max(safe_until), generation);
+    pub fn confirm(&mut self, safe_until: Moment) {
+        self.outlasts(safe_until);
+        self.is_confirmed = true;
     }
 
-    /// The store has confirmed a `Keep`, so it has the key that long.
+    /// Redis may have forgotten it, or a release of it may have worked.
+    pub fn begin_generation(&mut self) {
+        self.is_confirmed = false;
+        if let Stage::Releasing(release) = &mut self.stage {
+            release.may_be_gone = true;
+        }
+    }
+
+    /// Nobody else can have the key before then.
     pub fn outlasts(&mut self, until: Moment) {
         self.safe_until = self.safe_until.max(until);
     }
 
     pub fn keep(&mut self, until: Moment) {
-        self.keep_until = self.keep_until.max(until);
+        self.rare.change(|it| it.keep_until = it.keep_until.max(until));
     }
 
     pub fn end_at(&mut self, moment: Moment) {
-        (self.keep_until, self.is_final) = (moment, true);
+        self.rare.change(|it| (it.keep_until, it.is_final) = (moment, true));
     }
 
     pub fn is_final(&self) -> bool {
-        self.is_final
+        self.rare.is_final
     }
 
     pub fn is_safe(&self, now: Moment) -> bool {
@@ -167,14 +196,14 @@ impl Claim {
     }
 
     fn may_be_put_back(&self, now: Moment) -> bool {
-        self.is_safe(now) && !(self.is_final && self.keep_until <= now)
+        self.is_safe(now) && !(self.rare.is_final && self.rare.keep_until <= now)
     }
 
     /// A recovery must wait for it.
-    pub fn needs_confirming(&self, now: Moment, generation: Generation) -> bool {
+    pub fn needs_confirming(&self, now: Moment) -> bool {
         match self.stage {
             Stage::Held { .. } | Stage::Resuming { is_wanted: true } => {
-                self.confirmed_in != Some(generation) && self.may_be_put_back(now)
+                !self.is_confirmed && self.may_be_put_back(now)
             }
             Stage::Releasing(release) => release.is_repeat,
             _ => false,
@@ -189,13 +218,13 @@ impl Claim {
             Stage::Releasing(Release { is_repeat: true, .. }) => (Word::LeaveAgain, false),
             _ => (Word::Leave, false),
         };
-        let kept = self.keep_until.since(now);
-        let life_ms = match self.is_final {
+        let kept = self.rare.keep_until.since(now);
+        let life_ms = match self.rare.is_final {
             true => -(millis(kept).max(1) as i64),
             false => millis(kept.max(lease)) as i64,
         };
         let stamp = self.may_be_put_back(now).then_some(self.stamp);
-        let Self { mark, mode, .. } = self;
-        Item { key: self.key.as_str(), mark, mode: *mode, word, is_new, life_ms, stamp, old_field }
+        let (mark, mode) = (&self.mark, self.mode());
+        Item { key: self.key.as_str(), mark, mode, word, is_new, life_ms, stamp, old_field }
     }
 }

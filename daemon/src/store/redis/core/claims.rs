@@ -112,7 +112,7 @@ impl Claims {
                     self.adopt(&key, secret).unwrap_or(Mark::new(secret, self.random.random()));
                 let mut claim = Claim::new(key, mark, mode, client);
                 claim.set_stamp(stamp);
-                claim.confirm(safe_until, None);
+                claim.outlasts(safe_until);
                 claim.enter(Stage::Resuming { is_wanted: true }, turn.now() + self.lease);
                 self.start(id, claim, turn);
             }
@@ -153,11 +153,13 @@ impl Claims {
 
     /// Renews those that `picks` picks.
     pub fn renew(&mut self, picks: impl Fn(&Claim) -> bool, turn: &mut Turn) {
-        for (id, claim) in self.all.iter_mut() {
-            if picks(claim) && claim.starts_renewing() {
-                send(id, claim, turn);
-            }
-        }
+        let starts =
+            |(id, claim): (_, &mut Claim)| (picks(claim) && claim.starts_renewing()).then_some(id);
+        turn.report(Report::Renewals(self.all.iter_mut().filter_map(starts).collect()));
+    }
+
+    pub fn renewal_of(&self, id: ClaimId) -> Option<Step> {
+        Some(Step::new(id, Verb::Renew, self.all.get(id)?.client()))
     }
 
     pub fn tidy(&mut self, now: Moment) {
@@ -171,11 +173,7 @@ impl Claims {
     /// A server may have forgotten anything that it has confirmed so far.
     pub fn begin_generation(&mut self, turn: &mut Turn) {
         self.generation = self.generation.next();
-        for (_, claim) in self.all.iter_mut() {
-            if let Stage::Releasing(release) = claim.stage_mut() {
-                release.may_be_gone = true;
-            }
-        }
+        self.all.iter_mut().for_each(|(_, claim)| claim.begin_generation());
         self.renew(|_| true, turn);
         self.waiters.wake_all(turn);
     }
@@ -207,7 +205,7 @@ impl Claims {
         let is_unwanted = claim.stage() == Stage::Resuming { is_wanted: false };
         claim.enter(Stage::Held { is_renewing: false }, Moment::NEVER);
         claim.set_stamp(stamp.unwrap_or(claim.stamp()));
-        claim.confirm(expires - self.lease / 100, Some(sent.generation));
+        claim.confirm(expires - self.lease / 100);
         if is_unwanted {
             self.late.remove(claim.key());
             self.release(id, false, turn);
@@ -241,7 +239,7 @@ impl Claims {
             turn.tell(Event::Kept { claim: step.id, until: step.keep });
         }
         let life = if claim.is_final() { Duration::ZERO } else { self.lease - self.lease / 100 };
-        claim.confirm(sent.at + life, Some(sent.generation));
+        claim.confirm(sent.at + life);
         !claim.is_final()
     }
 
@@ -316,8 +314,7 @@ impl Claims {
                     let release = Release {
                         was_held: matches!(stage, Stage::Held { .. }),
                         is_owed: mem::take(&mut is_owed),
-                        may_be_gone: claim.is_final()
-                            || claim.needs_confirming(turn.now(), self.generation),
+                        may_be_gone: claim.is_final() || claim.needs_confirming(turn.now()),
                         ..Release::default()
                     };
                     claim.enter(Stage::Releasing(release), turn.now() + STEP_TIMEOUT);

@@ -242,9 +242,7 @@ impl Core {
 
     /// Of all masters, since a key may be on its way from one to another.
     fn are_claims_back(&self, now: Moment) -> bool {
-        let generation = self.claims.generation();
-        let unconfirmed =
-            self.claims.iter().filter(|claim| claim.needs_confirming(now, generation));
+        let unconfirmed = self.claims.iter().filter(|claim| claim.needs_confirming(now));
         let mut keys = unconfirmed.map(|claim| claim.key()).chain(self.queries.burials());
         keys.all(|key| self.masters.is_out_of_reach(key.as_str()))
     }
@@ -317,6 +315,11 @@ impl Core {
             let turn = &mut self.turn;
             match report {
                 Report::Due(step) => self.enqueue(step),
+                Report::Renewals(ids) => {
+                    for id in ids {
+                        self.claims.renewal_of(id).into_iter().for_each(|step| self.enqueue(step));
+                    }
+                }
                 Report::Retry(step, why) => self.retry(step, &why),
                 Report::Results(server, steps, results, sent) => {
                     self.take_results(server, steps, results, sent)

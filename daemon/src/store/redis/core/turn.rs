@@ -10,7 +10,7 @@ use super::{
     step::{Sent, Step},
 };
 use crate::{
-    claim::Event,
+    claim::{ClaimId, Event},
     store::redis::{trouble::Trouble, url::Address},
 };
 
@@ -18,6 +18,8 @@ use crate::{
 pub enum Report {
     /// To be sent to the server that has its key.
     Due(Step),
+    /// In one report, since one for each claim would take more memory than the claims do.
+    Renewals(Vec<ClaimId>),
     /// To be sent again after a pause, and why.
     Retry(Step, String),
     Results(ServerId, Vec<Step>, Vec<Value>, Sent),

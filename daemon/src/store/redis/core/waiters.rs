@@ -31,7 +31,7 @@ const READERS_WOKEN: usize = 64;
 const DEAF_POLL: Duration = Duration::from_millis(100);
 
 /// Routine polls take their turns as one client, so that they crowd out nobody's first request.
-const ROUTINE: ClientId = ClientId(u64::MAX);
+const ROUTINE: ClientId = ClientId(u32::MAX);
 
 struct Place {
     key: Key,

@@ -21,7 +21,7 @@ pub fn idle_world(scenario: Scenario) -> World {
 
 pub fn claims(
     ids: std::ops::Range<u64>,
-    client: u64,
+    client: u32,
     key: impl Fn(u64) -> String,
     mode: Mode,
 ) -> impl Iterator<Item = Input> {

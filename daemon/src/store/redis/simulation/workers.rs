@@ -160,7 +160,7 @@ impl World {
         }
         self.command(
             worker,
-            Command::Claim { claim, key, mode, fair, wait, client: ClientId(worker as u64) },
+            Command::Claim { claim, key, mode, fair, wait, client: ClientId(worker as u32) },
         );
     }
 
@@ -195,7 +195,7 @@ impl World {
                     (ClaimId(self.next_number()), self.valid_until(worker, &hold));
                 let it = &mut self.workers[worker];
                 it.claim = claim;
-                let (key, mode, client) = (it.key.clone(), it.mode, ClientId(worker as u64));
+                let (key, mode, client) = (it.key.clone(), it.mode, ClientId(worker as u32));
                 let Hold { proof, stamp, .. } = hold;
                 self.command(
                     worker,

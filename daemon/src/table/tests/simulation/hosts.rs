@@ -110,7 +110,7 @@ impl World<'_> {
                 let is_alone = || daemon.open.values().all(|other| other != key);
                 assert!(may_be_several || is_alone(), "a claim on {key} overtook its release");
                 daemon.open.insert(*claim, key.clone());
-                self.clients.count_claim(ConnectionId(client.0));
+                self.clients.count_claim(ConnectionId(client.0.into()));
             }
             Command::Resume { claim, key, .. } => drop(daemon.open.insert(*claim, key.clone())),
             Command::Keep { claim, .. } | Command::Expire { claim, .. } => {

@@ -205,7 +205,7 @@ impl Store {
 
     fn report(&mut self, id: u64) {
         let Slot { caller: (run, claim), expires, stamp, .. } = self.slots[&id];
-        let proof = Proof::from_slice(&id.to_be_bytes());
+        let proof = Proof::from_iter(id.to_be_bytes());
         self.events.push(match stamp {
             Some(stamp) => (run, Event::Claimed { claim, stamp, proof, expires }),
             None => (run, Event::Blocked { claim, holder: "another host".into() }),

@@ -18,6 +18,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
 import java.util.concurrent.CompletableFuture;
+import java.util.function.UnaryOperator;
 import java.util.stream.DoubleStream;
 import java.util.stream.IntStream;
 
@@ -47,6 +48,7 @@ final class Growth {
     Main.table("Memory", "Figure");
     try (Rig rig = new Rig(Distance.NEAR)) {
       new Growth(rig).holdAndRelease();
+      new Growth(rig).holdAsOwner();
     }
   }
 
@@ -63,12 +65,13 @@ final class Growth {
   private void holdAndRelease() throws Exception {
     resident("Idle");
     List<Grant> held = new ArrayList<>();
-    holdUpTo(100_000, held);
+    holdUpTo(100_000, held, LockRequest::noOwner);
     CpuWatch daemonCpu = CpuWatch.of(List.of(daemon));
     CpuWatch redisCpu = CpuWatch.of(List.of(redis));
     Measure.sleep(BETWEEN_RENEWALS);
     double percent = BETWEEN_RENEWALS.toMillis() * 1e3 / 100;
     resident("100,000 locks held");
+    Main.row("… at the most, while they are renewed", Sample.format(Measure.peakMegabytes(daemon)));
     Main.row("… daemon, % of a core", Sample.format(daemonCpu.micros() / percent));
     Main.row("… Redis, % of a core", Sample.format(redisCpu.micros() / percent));
     for (int from = 0; from < held.size(); from += AT_ONCE) {
@@ -81,14 +84,19 @@ final class Growth {
     resident("5 s after their release");
   }
 
+  private void holdAsOwner() throws IOException {
+    holdUpTo(100_000, new ArrayList<>(), request -> request.owner("job"));
+    resident("100,000 locks held by an owner");
+  }
+
   private void resident(String when) throws IOException {
     Main.row(when + ": daemon, MB resident", Sample.format(Measure.residentMegabytes(daemon)));
   }
 
-  private void holdUpTo(int goal, List<Grant> held) {
+  private void holdUpTo(int goal, List<Grant> held, UnaryOperator<LockRequest> options) {
     while (held.size() < goal) {
       IntStream.range(held.size(), held.size() + AT_ONCE)
-          .mapToObj(n -> client.acquireAsync(LockRequest.of("shipment:" + n)))
+          .mapToObj(n -> client.acquireAsync(options.apply(LockRequest.of("shipment:" + n))))
           .toList()
           .forEach(grant -> held.add(grant.join()));
     }
@@ -118,7 +126,7 @@ final class Growth {
   private void heldKeys() throws Exception {
     List<Grant> held = new ArrayList<>();
     for (int goal : List.of(10_000, 100_000)) {
-      holdUpTo(goal, held);
+      holdUpTo(goal, held, LockRequest::noOwner);
       cost(Sample.format(goal) + " held keys");
     }
     held.forEach(Grant::ensureValid);

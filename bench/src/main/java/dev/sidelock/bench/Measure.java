@@ -14,8 +14,16 @@ final class Measure {
   private Measure() {}
 
   static double residentMegabytes(Child child) throws IOException {
+    return megabytes("VmRSS:", child);
+  }
+
+  static double peakMegabytes(Child child) throws IOException {
+    return megabytes("VmHWM:", child);
+  }
+
+  private static double megabytes(String field, Child child) throws IOException {
     Path status = Path.of("/proc/" + child.process().pid() + "/status");
-    return numberAfter("VmRSS:", Files.readString(status)) * 1024 / 1e6;
+    return numberAfter(field, Files.readString(status)) * 1024 / 1e6;
   }
 
   static void sleep(Duration time) {
