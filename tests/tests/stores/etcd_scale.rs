@@ -16,7 +16,7 @@ fn more_waits_than_a_connection_has_streams_cost_no_lock() {
     let [a, b] = ["a", "b"].map(|name| Host::open(name, &config, Duration::from_secs(60)).unwrap());
     let keys: Vec<_> = (0..400).map(|index| index.to_string()).collect();
     let held: Vec<_> = keys.iter().map(|key| a.try_for(key)).collect();
-    held.iter().for_each(|&claim| drop(a.claimed(claim)));
+    held.iter().for_each(|&claim| _ = a.claimed(claim));
 
     let waiters: Vec<_> = keys.iter().map(|key| b.ask(key, Exclusive, false, true)).collect();
     eventually("all of them watch", || server.metric("etcd_debugging_mvcc_watcher_total") == 400.0);
@@ -24,7 +24,7 @@ fn more_waits_than_a_connection_has_streams_cost_no_lock() {
     assert_eq!(server.metric("etcd_debugging_mvcc_watch_stream_total"), 1.0);
     assert!(!b.release(b.hold("unrelated").claim));
     held.iter().for_each(|&claim| a.command(Command::Release { claim }));
-    waiters.iter().for_each(|&claim| drop(b.admitted(claim)));
+    waiters.iter().for_each(|&claim| _ = b.admitted(claim));
     eventually("no watch is left", || server.metric("etcd_debugging_mvcc_watcher_total") == 0.0);
 }
 

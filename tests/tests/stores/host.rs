@@ -168,7 +168,7 @@ impl Host {
             claim,
             key,
             mode,
-            proof: proof.clone(),
+            proof: *proof,
             stamp: 0,
             safe_until: Moment::BOOT,
             client: ClientId(0),

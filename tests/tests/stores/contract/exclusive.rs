@@ -106,7 +106,7 @@ pub fn many_keys_are_claimed_and_released_at_once(site: &Site) {
     let keys: Vec<_> = (0..150).map(|index| site.key(&index.to_string())).collect();
     for host in [a, b] {
         let claims: Vec<_> = keys.iter().map(|key| host.try_for(key)).collect();
-        claims.iter().for_each(|&claim| drop(host.claimed(claim)));
+        claims.iter().for_each(|&claim| _ = host.claimed(claim));
         claims.iter().for_each(|&claim| host.command(Command::Release { claim }));
         assert!(claims.iter().all(|&claim| !host.released(claim)));
     }

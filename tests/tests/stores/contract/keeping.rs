@@ -66,7 +66,7 @@ pub fn a_kept_claim_is_ended_by_the_daemon_that_resumed_it_or_by_force(site: &Si
     assert!(!new.release(resumed.claim));
     assert_eq!(new.evict(&keys[1]), Ok(true));
 
-    keys.iter().for_each(|key| drop(new.hold(key)));
+    keys.iter().for_each(|key| _ = new.hold(key));
 }
 
 pub fn an_expiring_claim_ends_at_its_moment_with_no_release(site: &Site) {
