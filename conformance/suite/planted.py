@@ -54,7 +54,7 @@ BUGS = [
     ),
     Bug("never cancels", "a-wait-is-cancelled", "never sent `cancel`", _drop("op", "cancel")),
     Bug("leaks a crossing grant", "crosses-a-cancel", "`release`", _drop("op", "release")),
-    Bug("never resumes", "resumes-go-first", "lost a", _set("tokens", {"ticket": None})),
+    Bug("never resumes", "resumes-go-first", "got lost", _set("tokens", {"ticket": None})),
     Bug("closes the old socket", "old-socket", "closed connection 1", closes_old_socket=True),
     Bug("closes after a second break", "second-break", "connection 2", closes_old_socket=True),
     Bug(
