@@ -68,6 +68,12 @@ fn a_key_that_changes_hands_during_a_force_stays_and_is_not_called_free() {
 
 #[test]
 fn a_force_that_frees_one_reader_and_misses_another_says_so() {
+    for has_dead_reader in [false, true] {
+        force_past_a_resume(has_dead_reader);
+    }
+}
+
+fn force_past_a_resume(has_dead_reader: bool) {
     let redis = RedisServer::start();
     let [here] = fleet(&redis.url(), ["web-1"]);
     let mut reader = here.wire();
@@ -76,6 +82,9 @@ fn a_force_that_frees_one_reader_and_misses_another_says_so() {
     let [field, resumed] = [0, 1].map(|turn| format!("{:032}:{turn:08}:web-2", 0));
     let far_end = "9999999999999";
     redis.call::<()>(&["HSET", "a", &field, far_end]);
+    if has_dead_reader {
+        redis.call::<()>(&["HSET", "a", &format!("{:032}:{:08}:web-3", 1, 0), far_end]);
+    }
 
     std::thread::scope(|scope| {
         let force = scope.spawn(|| ask(&here, &["release", "--force", "--untold", "a"]));

@@ -84,11 +84,13 @@ pub async fn force(
         let entries = unknown.iter().map(|found| found.entry.clone()).collect();
         forced.untold =
             shared.ask_store(store, |answer| Message::Evict(key.clone(), entries, answer)).await?;
+        let may_have_missed = !forced.untold || unknown.len() > 1;
+        forced.released |= forced.untold;
         // Once some were released, a holder on another host is rightly the next.
         let was_missed = |now: &Sighting| {
             !forced.released || unknown.iter().any(|seen| seen.holder.name == now.holder.name)
         };
-        if !forced.untold && inspect(&shared, store, &key).await?.iter().any(was_missed) {
+        if may_have_missed && inspect(&shared, store, &key).await?.iter().any(was_missed) {
             let done = match forced.released {
                 true => "only some of its holders were released",
                 false => "nothing was done",
@@ -97,7 +99,6 @@ pub async fn force(
                 "{key} was resumed or changed hands meanwhile, so {done}; see `sidelock who`"
             )));
         }
-        forced.released |= forced.untold;
     }
     Ok(forced)
 }
