@@ -70,7 +70,7 @@ impl Panel {
         if listed < self.sentinels {
             let risk = match listed < majority {
                 true => "too few to notice that the master was replaced",
-                false => "so the locks depend on fewer than a failover does",
+                false => "so an outage of those it names can cost every lock",
             };
             warnings.push(format!(
                 "the URL names {listed} of {} Sentinels, {risk}; name them all, and have them \
