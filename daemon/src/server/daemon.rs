@@ -280,7 +280,7 @@ impl Daemon {
     pub fn flush(&mut self) {
         let asked_store = mem::take(&mut self.has_asked_store).then_some(Awaited::Store);
         if let Some(awaited) = self.dirty.first().map(|_| Awaited::Client).or(asked_store) {
-            self.spin.expect(Moment::now(), awaited);
+            self.spin.expect(Moment::now(), awaited, self.table.requests_at_stores());
         }
         // Newest first: a grant that was handed off goes out before its release's reply.
         while let Some(connection) = self.dirty.pop() {

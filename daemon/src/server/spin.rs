@@ -1,7 +1,8 @@
 //! Waking the daemon can take longer than the request that wakes it. So while a caller goes from
 //! lock to lock with no pause, the daemon polls for the next step instead of sleeping.
 //!
-//! It never polls for locks that guard real work: there the CPU is worth more than the wake-up.
+//! It never polls for locks that guard real work: there the CPU is worth more than the wake-up. Nor
+//! does it for a crowd, which keeps it awake anyway.
 
 use std::{sync::Arc, thread, time::Duration};
 
@@ -23,6 +24,10 @@ const NEAR: Duration = Duration::from_micros(600);
 /// A thread that polls waits its turn on a busy core, while one that wakes goes first. So time
 /// lost in that way is followed by this many times as much without polling.
 const REST: u32 = 20;
+/// Requests that wait for the stores at once.
+const CROWD: usize = 8;
+/// Longer than the gaps between a crowd's batches.
+const REST_AFTER_CROWD: Duration = Duration::from_millis(3);
 
 /// Whose move it is.
 #[derive(Clone, Copy, PartialEq)]
@@ -52,8 +57,11 @@ impl Spin {
         }
     }
 
-    /// The daemon has done some work, and now waits for more.
-    pub fn expect(&mut self, now: Moment, awaited: Awaited) {
+    /// The daemon has done some work, and now waits for more. So many requests are `at_stores`.
+    pub fn expect(&mut self, now: Moment, awaited: Awaited, at_stores: usize) {
+        if at_stores >= CROWD {
+            self.rests_until = self.rests_until.max(now + REST_AFTER_CROWD);
+        }
         let waited = now.since(self.since);
         match self.awaited {
             Awaited::Client if waited < NO_PAUSE => self.streak = self.streak.saturating_add(1),
@@ -110,7 +118,7 @@ mod tests {
     fn polls(spin: &mut Spin, now: &mut Moment, store: Duration, client: Duration) -> [bool; 2] {
         let mut round = || {
             [(Awaited::Store, store), (Awaited::Client, client)].map(|(awaited, wait)| {
-                spin.expect(*now, awaited);
+                spin.expect(*now, awaited, 1);
                 let polls = spin.pays(*now);
                 *now = *now + wait;
                 polls
@@ -127,6 +135,17 @@ mod tests {
         assert!(!spin.pays(now + SPIN));
         assert_eq!(polls(&mut spin, &mut now, SLOW, QUICK), [false, true]);
         assert_eq!(polls(&mut spin, &mut now, QUICK, SLOW), [false, false]);
+    }
+
+    #[test]
+    fn it_does_not_poll_for_a_crowd() {
+        let (mut spin, mut now) = (Spin::new(), Moment::BOOT + SLOW);
+
+        spin.expect(now, Awaited::Store, CROWD);
+
+        assert_eq!(polls(&mut spin, &mut now, QUICK, QUICK), [false, false]);
+        now = now + REST_AFTER_CROWD;
+        assert_eq!(polls(&mut spin, &mut now, QUICK, QUICK), [true, true]);
     }
 
     #[test]

@@ -79,6 +79,11 @@ impl Table {
         [departures, requests.next_timer(), grants.next_timer()].into_iter().flatten().min()
     }
 
+    /// An upper bound on the requests that wait for a store's first answer.
+    pub fn requests_at_stores(&self) -> usize {
+        self.parts.stores.unanswered().min(self.parts.requests.count())
+    }
+
     /// Whether a `release` still waits for its answer.
     pub fn owes_replies(&self) -> bool {
         !self.parts.receipts.is_empty()

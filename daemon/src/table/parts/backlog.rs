@@ -119,6 +119,10 @@ impl Backlog {
         }
     }
 
+    pub fn unanswered(&self) -> usize {
+        self.unanswered.len()
+    }
+
     pub fn set_window(&mut self, window: Window) {
         self.window = window;
         let connections: Vec<_> = self.shares.iter().map(|(connection, _)| connection).collect();

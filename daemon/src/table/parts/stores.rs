@@ -71,6 +71,10 @@ impl Stores {
         self.backlog(store).pass(command);
     }
 
+    pub fn unanswered(&self) -> usize {
+        self.0.iter().map(|store| store.backlog.unanswered()).sum()
+    }
+
     pub fn set_window(&mut self, window: Window) {
         self.0.iter_mut().for_each(|store| store.backlog.set_window(window));
     }
