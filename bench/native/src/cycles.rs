@@ -9,7 +9,7 @@ use std::{
 use sidelock_client::Client;
 use tokio::task::JoinSet;
 
-use crate::{Outcome, median_micros};
+use crate::Outcome;
 
 pub fn run(socket: PathBuf, tasks: usize, length: Duration) -> Outcome {
     let client = Client::builder().socket(socket).build()?;
@@ -17,6 +17,11 @@ pub fn run(socket: PathBuf, tasks: usize, length: Duration) -> Outcome {
     let times = if tasks == 1 { alone(&client, end)? } else { together(client, tasks, end)? };
     println!("{} {}", times.len() as f64 / length.as_secs_f64(), median_micros(times));
     Ok(())
+}
+
+fn median_micros(mut times: Vec<Duration>) -> f64 {
+    times.sort_unstable();
+    times[times.len() / 2].as_secs_f64() * 1e6
 }
 
 fn fresh_key(task: usize, cycle: usize) -> [String; 1] {

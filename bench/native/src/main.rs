@@ -3,7 +3,7 @@
 
 mod cycles;
 mod delay;
-mod floor;
+mod relay;
 
 use std::{error::Error, io, path::PathBuf, time::Duration};
 
@@ -16,8 +16,8 @@ type Outcome<T = ()> = Result<T, Box<dyn Error + Send + Sync>>;
 enum Cli {
     /// Locks and unlocks fresh keys; prints cycles a second, and the median in microseconds.
     Cycles { socket: PathBuf, tasks: usize, millis: u64 },
-    /// Prints the median, in microseconds, of two Unix-socket round trips and two PINGs.
-    Floor { redis_port: u16, millis: u64 },
+    /// Listens on a Unix socket, says so, and answers each byte after a PING.
+    Relay { socket: PathBuf, redis_port: u16 },
     /// Prints a loopback port that reaches Redis one millisecond late.
     Delay { redis_port: u16 },
     /// Takes a key, says so, and holds it.
@@ -29,7 +29,9 @@ fn main() -> Outcome {
         Cli::Cycles { socket, tasks, millis } => {
             cycles::run(socket, tasks, Duration::from_millis(millis))
         }
-        Cli::Floor { redis_port, millis } => floor::run(redis_port, Duration::from_millis(millis)),
+        Cli::Relay { socket, redis_port } => {
+            relay::start(&socket, redis_port).and_then(|()| outlast_harness())
+        }
         Cli::Delay { redis_port } => delay::start(redis_port).and_then(|()| outlast_harness()),
         Cli::Hold { socket, key } => {
             let client = Client::builder().socket(socket).build()?;
@@ -44,9 +46,4 @@ fn main() -> Outcome {
 fn outlast_harness() -> Outcome {
     io::copy(&mut io::stdin(), &mut io::sink())?;
     Ok(())
-}
-
-fn median_micros(mut times: Vec<Duration>) -> f64 {
-    times.sort_unstable();
-    times[times.len() / 2].as_secs_f64() * 1e6
 }

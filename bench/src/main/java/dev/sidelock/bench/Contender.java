@@ -9,8 +9,8 @@ import java.util.List;
  * @param daemons those whose CPU time counts as its own
  * @param settle lets its background work end, so that the next contender does not pay for it
  */
-record Contender(List<Locks> hosts, List<Daemon> daemons, Runnable settle) {
+record Contender(List<Locks> hosts, List<ProcessHandle> daemons, Runnable settle) {
   Contender(List<Locks> hosts, List<Daemon> daemons) {
-    this(hosts, daemons, () -> {});
+    this(hosts, daemons.stream().map(daemon -> daemon.process().toHandle()).toList(), () -> {});
   }
 }

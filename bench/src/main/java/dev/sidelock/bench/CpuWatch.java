@@ -26,8 +26,12 @@ final class CpuWatch {
     return new CpuWatch(children.stream().map(child -> child.process().pid()).toList());
   }
 
+  static CpuWatch ofProcesses(List<ProcessHandle> processes) {
+    return new CpuWatch(processes.stream().map(ProcessHandle::pid).toList());
+  }
+
   static CpuWatch ofThisJvm() {
-    return new CpuWatch(List.of(ProcessHandle.current().pid()));
+    return ofProcesses(List.of(ProcessHandle.current()));
   }
 
   double micros() {

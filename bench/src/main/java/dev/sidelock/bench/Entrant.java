@@ -11,6 +11,7 @@ import static dev.sidelock.bench.Workload.QUIET;
 import static dev.sidelock.bench.Workload.SHOP;
 
 import dev.sidelock.LockRequest;
+import java.io.IOException;
 import java.time.Duration;
 import java.util.List;
 
@@ -20,13 +21,13 @@ enum Entrant {
   REDISSON("Redisson", null, Workload.values()),
   MULTI_LOCK("RedissonMultiLock", null, BATCH, BATCHES),
   NOT_WAITING("… with a release that does not wait", null, QUIET, SHOP, ALONE),
+  RELAY("… with a bare relay in place of sidelock", null, QUIET, SHOP, ALONE),
   ONE_SERVER("… against one server in the same rounds", null, CLUSTER),
   LOCK4J("Lock4j", Extra.PEERS, ALONE, FRESH, HOT, HOSTS),
   REGISTRY("Spring Integration", Extra.PEERS, ALONE, FRESH, HOT, HOSTS),
   ANNOTATION("`@LockOrder`", Extra.PATHS, ALONE, FRESH),
   RUST("Rust client", Extra.PATHS, ALONE, FRESH),
   EMBEDDED("Embedded store", Extra.PATHS, ALONE, FRESH),
-  FLOOR("Floor", Extra.PATHS, ALONE),
   BASELINE("Baseline", Extra.BASELINE, Workload.values());
 
   /** The path of another build of the daemon to compare with, or null. */
@@ -62,13 +63,14 @@ enum Entrant {
   }
 
   boolean runsInJvm() {
-    return this != RUST && this != FLOOR;
+    return this != RUST;
   }
 
-  Runner start(Rig rig) {
+  Runner start(Rig rig) throws IOException {
     return switch (this) {
       case SIDELOCK -> rig.runner(rig.sidelock(request -> request));
       case NOT_WAITING -> rig.runner(rig.sidelock(LockRequest::releaseWithoutWaiting));
+      case RELAY -> rig.runner(rig.relay());
       case ONE_SERVER -> SIDELOCK.start(rig.oneServerBeside());
       case ANNOTATION -> rig.runner(rig.annotated());
       case BASELINE -> rig.runner(rig.otherBuild(BASELINE_BIN));
@@ -84,11 +86,6 @@ enum Entrant {
                 Helper.nativePart("cycles", socket, load.threadsPerHost(), length.toMillis())
                     .readNumbers();
             return Result.of(figures[0], figures[1]);
-          };
-      case FLOOR ->
-          (load, length) -> {
-            Helper floor = Helper.nativePart("floor", rig.port(), length.toMillis());
-            return Result.of(Double.NaN, floor.readNumbers()[0]);
           };
     };
   }

@@ -50,8 +50,8 @@ final class Helper {
     return Stream.of(readLine().split(" ")).mapToDouble(Double::parseDouble).toArray();
   }
 
-  long pid() {
-    return process.pid();
+  ProcessHandle handle() {
+    return process.toHandle();
   }
 
   void signal(String name) throws IOException, InterruptedException {

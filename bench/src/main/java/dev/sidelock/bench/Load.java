@@ -71,7 +71,7 @@ record Load(
             return caller.cycleUntil(deadline.get());
           });
     }
-    CpuWatch daemons = CpuWatch.of(contender.daemons());
+    CpuWatch daemons = CpuWatch.ofProcesses(contender.daemons());
     CpuWatch redis = CpuWatch.of(servers.all());
     CpuWatch jvm = CpuWatch.ofThisJvm();
     List<Future<Caller>> done = THREADS.invokeAll(threads);

@@ -48,7 +48,7 @@ final class Pause {
       String inside = Files.readString(folder.resolve("inside"));
       Helper victim =
           workers.stream()
-              .filter(w -> inside.equals("" + w.pid()))
+              .filter(w -> inside.equals("" + w.handle().pid()))
               .findAny()
               .orElse(workers.get(0));
       victim.signal("STOP");

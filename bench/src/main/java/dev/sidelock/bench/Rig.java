@@ -8,6 +8,7 @@ import dev.sidelock.LockRequest;
 import dev.sidelock.SidelockClient;
 import dev.sidelock.testing.Await;
 import dev.sidelock.testing.Daemon;
+import java.io.IOException;
 import java.time.Duration;
 import java.util.ArrayDeque;
 import java.util.Deque;
@@ -107,6 +108,12 @@ final class Rig implements AutoCloseable {
     Daemon daemon = Daemon.start();
     cleanUps.push(daemon::close);
     return new Contender(List.of(Locks.sidelock(daemon.client())), List.of(daemon));
+  }
+
+  Contender relay() throws IOException {
+    Relay relay = new Relay(port());
+    cleanUps.push(relay::close);
+    return new Contender(perHost(() -> relay), List.of(relay.process()), () -> {});
   }
 
   Contender peer(Supplier<Locks> newHost) {

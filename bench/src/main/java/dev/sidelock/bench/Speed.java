@@ -94,6 +94,12 @@ final class Speed {
     if (rounds.containsKey(Entrant.NOT_WAITING)) {
       printRatio(Entrant.NOT_WAITING, main, rounds.get(Entrant.NOT_WAITING), theirs);
     }
+    if (rounds.containsKey(Entrant.RELAY)) {
+      printRatio(Entrant.RELAY, main, rounds.get(Entrant.RELAY), theirs);
+      if (workload.figures().contains(Figure.HOST_CPU)) {
+        printRatio("… the host CPU with that", Figure.HOST_CPU, rounds.get(Entrant.RELAY), theirs);
+      }
+    }
     if (rounds.containsKey(Entrant.ONE_SERVER)) {
       List<Result> alone = rounds.get(Entrant.ONE_SERVER);
       Main.row(
