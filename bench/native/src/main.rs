@@ -16,7 +16,7 @@ type Outcome<T = ()> = Result<T, Box<dyn Error + Send + Sync>>;
 enum Cli {
     /// Locks and unlocks fresh keys; prints cycles a second, and the median in microseconds.
     Cycles { socket: PathBuf, tasks: usize, millis: u64 },
-    /// Listens on a Unix socket, says so, and answers each byte after a PING.
+    /// Listens on a Unix socket, says so, and passes locks and unlocks on to Redis.
     Relay { socket: PathBuf, redis_port: u16 },
     /// Prints a loopback port that reaches Redis one millisecond late.
     Delay { redis_port: u16 },

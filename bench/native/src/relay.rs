@@ -1,14 +1,25 @@
-//! The least that a daemon could do: for each byte it pings Redis, and then answers with a byte.
+//! The least that a daemon could do: it has Redis take and free keys in Redisson's layout, with no
+//! token, renewal, queue or check for lost data. A request is a verb's byte and a key's eight.
 
 use std::{
-    io::{self, Read, Write},
-    net::TcpStream,
+    io::{Read, Write},
     os::unix::net::{UnixListener, UnixStream},
     path::Path,
     thread,
 };
 
+use redis::{Client, Script};
+
 use crate::Outcome;
+
+const LOCK: &str = "
+    if redis.call('EXISTS', KEYS[1]) == 1 then return 0 end
+    redis.call('HSET', KEYS[1], 'holder', '1')
+    return redis.call('PEXPIRE', KEYS[1], '30000')";
+const UNLOCK: &str = "
+    if redis.call('HDEL', KEYS[1], 'holder') == 0 then return 0 end
+    redis.call('PUBLISH', KEYS[1], '0')
+    return 1";
 
 pub fn start(socket: &Path, redis_port: u16) -> Outcome {
     let listener = UnixListener::bind(socket)?;
@@ -21,13 +32,14 @@ pub fn start(socket: &Path, redis_port: u16) -> Outcome {
     Ok(())
 }
 
-fn relay(mut app: UnixStream, redis_port: u16) -> io::Result<()> {
-    let mut redis = TcpStream::connect(("127.0.0.1", redis_port))?;
-    redis.set_nodelay(true)?;
+fn relay(mut app: UnixStream, redis_port: u16) -> Outcome {
+    let mut redis = Client::open(("127.0.0.1", redis_port))?.get_connection()?;
+    let (lock, unlock) = (Script::new(LOCK), Script::new(UNLOCK));
+    let mut request = [0; 9];
     loop {
-        app.read_exact(&mut [0])?;
-        redis.write_all(b"PING\r\n")?;
-        redis.read_exact(&mut [0; b"+PONG\r\n".len()])?;
-        app.write_all(&[0])?;
+        app.read_exact(&mut request)?;
+        let script = if request[0] == b'L' { &lock } else { &unlock };
+        let has_worked: u8 = script.key(&request[1..]).invoke(&mut redis)?;
+        app.write_all(&[has_worked])?;
     }
 }

@@ -1,6 +1,5 @@
 package dev.sidelock.bench;
 
-import java.io.EOFException;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.net.UnixDomainSocketAddress;
@@ -11,11 +10,12 @@ import java.nio.file.Path;
 import java.util.Deque;
 import java.util.List;
 import java.util.concurrent.ConcurrentLinkedDeque;
+import java.util.concurrent.atomic.AtomicLong;
 import java.util.stream.Stream;
 
 /**
- * A cycle's two trips to Redis by way of another process, with no work in them. It shows what the
- * hops alone cost. The keys are locked inside this JVM.
+ * A cycle's two trips to Redis by way of another process, which does nothing else. It shows what
+ * the hops and Redis alone cost. Each cycle has a fresh key there, and waits inside this JVM.
  */
 final class Relay implements Locks, AutoCloseable {
   private final Object[] monitors = Stream.generate(Object::new).limit(1 << 16).toArray();
@@ -23,6 +23,7 @@ final class Relay implements Locks, AutoCloseable {
   /** The latest first, so that few of the relay's threads are in use and those stay warm. */
   private final Deque<SocketChannel> idle = new ConcurrentLinkedDeque<>();
 
+  private final AtomicLong cycles = new AtomicLong();
   private final Path socket;
   private final Helper process;
 
@@ -38,23 +39,24 @@ final class Relay implements Locks, AutoCloseable {
 
   @Override
   public void run(List<String> keys, Runnable work) {
-    roundTrip();
+    long key = cycles.incrementAndGet();
+    ask('L', key);
     synchronized (monitors[Math.floorMod(keys.hashCode(), monitors.length)]) {
       work.run();
     }
-    roundTrip();
+    ask('U', key);
   }
 
-  private void roundTrip() {
+  private void ask(char verb, long key) {
     try {
       SocketChannel channel = idle.pollFirst();
       if (channel == null) {
         channel = SocketChannel.open(UnixDomainSocketAddress.of(socket));
       }
-      ByteBuffer oneByte = ByteBuffer.allocate(1);
-      channel.write(oneByte);
-      if (channel.read(oneByte.clear()) < 0) {
-        throw new EOFException("the relay ended");
+      channel.write(ByteBuffer.allocate(9).put((byte) verb).putLong(key).flip());
+      ByteBuffer reply = ByteBuffer.allocate(1);
+      if (channel.read(reply) < 0 || reply.get(0) != 1) {
+        throw new IOException("the relay failed");
       }
       idle.addFirst(channel);
     } catch (IOException e) {
