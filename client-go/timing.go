@@ -112,10 +112,19 @@ func (s *session) isOver(h *hold, limit, now moment) bool {
 		h.verdict = never
 	} else if h.verdict == never {
 		// Fixed once, or a process that is paused all the time would never hear of a loss.
-		h.verdict = max(soonest, max(s.woke, h.cameLate)+doubtAfterPause)
+		h.verdict = max(soonest, h.sparedUntil(limit, s.woke), h.cameLate+doubtAfterPause)
 	}
 	if now < soonest {
 		s.alarm = min(s.alarm, soonest)
 	}
 	return now >= h.verdict
+}
+
+// sparedUntil is how long a pause puts a limit off. A holder that woke in time may be at work, and
+// must keep half of its grace to stop.
+func (h *hold) sparedUntil(limit, woke moment) moment {
+	if limit == h.deadline && woke < limit+h.grace/4 {
+		return min(woke+doubtAfterPause, limit+h.grace/2)
+	}
+	return woke + doubtAfterPause
 }

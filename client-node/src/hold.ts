@@ -4,6 +4,7 @@ import type { Link } from "./link";
 import { type Acquire, explain, type Integer, type Request } from "./wire";
 
 export const NEVER = Number.POSITIVE_INFINITY;
+const DOUBT_AFTER_PAUSE = 1000;
 
 /** One request, from its wait to its release, across any number of connections. */
 export class Hold {
@@ -74,6 +75,14 @@ export class Hold {
     this.deadline = deadline;
     this.checkAt = now + (deadline - now) / 3;
     if (now < deadline && !this.isLeaving && !this.loss) this.answer();
+  }
+
+  /** How long a pause puts a limit off. */
+  sparedUntil(limit: number, woke: number): number {
+    // A holder that woke in time may be at work, and must keep half of its grace to stop.
+    const wokeInTime = limit === this.deadline && woke < limit + this.graceMs / 4;
+    const latest = wokeInTime ? limit + this.graceMs / 2 : NEVER;
+    return Math.max(Math.min(woke + DOUBT_AFTER_PAUSE, latest), this.cameLate + DOUBT_AFTER_PAUSE);
   }
 
   lose(reason: string, why: string): void {

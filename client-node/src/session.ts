@@ -16,7 +16,6 @@ const LONGEST_ABSENCE = 10_000;
 const REPLY_ALLOWANCE = 5000;
 /** A longer gap between ticks means that the event loop was blocked, or the process paused. */
 const PAUSE = 250;
-const DOUBT_AFTER_PAUSE = 1000;
 /** Lets a `lost` event bring the true reason, and takes a quarter of the grace at most. */
 const DOUBT = 50;
 /** The time to stop when the store has died with its daemon, and the next one knows of no holder. */
@@ -328,7 +327,7 @@ export class Session {
       hold.verdict = NEVER;
     } else if (hold.verdict === NEVER) {
       // Fixed once, or a process that is paused all the time would never hear of a loss.
-      hold.verdict = Math.max(soonest, Math.max(this.#woke, hold.cameLate) + DOUBT_AFTER_PAUSE);
+      hold.verdict = Math.max(soonest, hold.sparedUntil(limit, this.#woke));
     }
     if (now < soonest) this.#nextTick = Math.min(this.#nextTick, soonest);
     return now >= hold.verdict;

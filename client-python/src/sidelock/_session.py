@@ -294,7 +294,15 @@ class Session:
             hold.verdict = math.inf
         elif hold.verdict == math.inf:
             # Fixed once, or a process that is paused all the time would never hear of a loss.
-            hold.verdict = max(soonest, max(self._woke, hold.came_late) + _DOUBT_AFTER_PAUSE)
+            spared_until = _spared_until(hold, limit, self._woke)
+            hold.verdict = max(soonest, spared_until, hold.came_late + _DOUBT_AFTER_PAUSE)
         if now < soonest:
             self.alarm = min(self.alarm, soonest)
         return now >= hold.verdict
+
+
+def _spared_until(hold: Hold, limit: float, woke: float) -> float:
+    """A holder that woke in time may be at work, and must keep half of its grace to stop."""
+    if limit == hold.deadline and woke < limit + hold.grace / 4:
+        return min(woke + _DOUBT_AFTER_PAUSE, limit + hold.grace / 2)
+    return woke + _DOUBT_AFTER_PAUSE

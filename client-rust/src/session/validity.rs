@@ -58,7 +58,12 @@ impl Validity {
             return self.deadline;
         }
         let unpaused = self.deadline + REASON_ALLOWANCE.min(self.grace / 4);
-        *self.verdict_at.get_or_insert(unpaused.max(woke + LONGEST_DOUBT))
+        let mut spared_until = woke + LONGEST_DOUBT;
+        // A holder that woke in time may be at work, and must keep half of its grace to stop.
+        if woke < self.deadline + self.grace / 4 {
+            spared_until = spared_until.min(self.deadline + self.grace / 2);
+        }
+        *self.verdict_at.get_or_insert(unpaused.max(spared_until))
     }
 
     /// When a holder that is told of a loss now must have stopped.
@@ -68,5 +73,21 @@ impl Validity {
 
     pub fn limit_grace(&mut self, most: Duration) {
         self.grace = self.grace.min(most);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_holder_that_woke_in_time_keeps_half_of_its_grace() {
+        let at = |ms| Moment::BOOT + Duration::from_millis(ms);
+        for (grace, woke, verdict) in
+            [(400, 1900, 2200), (400, 2050, 2200), (400, 2150, 3150), (4700, 1900, 2900)]
+        {
+            let mut validity = Validity::new(at(0), at(0), 2000, grace);
+            assert_eq!(validity.verdict_at(at(woke.max(2000)), at(woke)), at(verdict));
+        }
     }
 }

@@ -59,7 +59,7 @@ final class Checks {
     return hold.isOpen();
   }
 
-  /** Returns when to run again. No verdict that it fixes comes before {@code sparedUntil}. */
+  /** Returns when to run again. A pause puts verdicts off, to {@code sparedUntil} at most. */
   long run(long now, long sparedUntil) {
     if (now < dueAt && now >= sparedUntil) {
       return dueAt;
@@ -101,7 +101,7 @@ final class Checks {
     }
     hold.checkAt = now;
     if (hold.verdictAt == Clock.NEVER) {
-      hold.verdictAt = Math.max(now + left + Math.min(MOMENT, hold.grace / 4), sparedUntil);
+      hold.verdictAt = verdictAt(now + left, hold.grace, sparedUntil);
     }
     if (now >= hold.verdictAt && hold.release != null) {
       hold.release.unanswered(true);
@@ -109,6 +109,13 @@ final class Checks {
       session.holds.lose(hold, hold.silentLoss(now));
     }
     return Math.min(hold.verdictAt, now + Watcher.TICK);
+  }
+
+  static long verdictAt(long deadline, long grace, long sparedUntil) {
+    // A holder that woke in time may be at work, and must keep half of its grace to stop.
+    boolean wokeInTime = sparedUntil < deadline + grace / 4 + Watcher.AFTER_PAUSE;
+    long spared = wokeInTime ? Math.min(sparedUntil, deadline + grace / 2) : sparedUntil;
+    return Math.max(deadline + Math.min(MOMENT, grace / 4), spared);
   }
 
   private final class Check extends Call {
